@@ -1,0 +1,20 @@
+"""Removes speckle from live ultrasound video. Research software, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .engines.despeckler import Despeckler
+    from .engines.errors import UnspeckleError
+    from .stream.publisher import Publisher
+
+__all__ = ["Despeckler", "Publisher", "UnspeckleError"]
+
+# Loaded on first use, so that each process pays only for the libraries it needs.
+_HOMES = {"Despeckler": ".engines.despeckler", "Publisher": ".stream.publisher", "UnspeckleError": ".engines.errors"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

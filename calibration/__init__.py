@@ -1,0 +1,1 @@
+"""Makes and fits engines. The only part of unspeckle that imports torch."""

@@ -1,0 +1,62 @@
+"""PR-SSD-Net's three loss terms, and the term for simulated speckle. Images are (N, 1, H, W), 0 to 1."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+NEPERS_PER_RANGE = 60 / 20 * math.log(10)  # stored scans don't state their dynamic range; 60 dB is usual
+WINDOW = 8
+
+
+def blind_spot_loss(output: Tensor, scan: Tensor, blind_spots: Tensor) -> Tensor:
+    """Equation 3: the error at pixels that the network could not see."""
+    return ((output - scan).abs() * blind_spots).sum() / blind_spots.sum().clamp(min=1)
+
+
+def rayleigh_variance(scan: Tensor) -> Tensor:
+    """σ² of each scan's speckle, from the more homogeneous half of its windows."""
+    windows = functional.unfold(scan * NEPERS_PER_RANGE, 2 * WINDOW, stride=2 * WINDOW)
+    log_ratio = windows - windows.mean(1, keepdim=True)
+    variance = log_ratio.square().mean(1)
+    homogeneous = variance <= variance.median(1, keepdim=True).values
+    power = (2 * log_ratio).exp().mean(1)
+    return ((power * homogeneous).sum(1) / homogeneous.sum(1) / 2).view(-1, 1, 1, 1)
+
+
+def rayleigh_loss(output: Tensor, scan: Tensor) -> Tensor:
+    """Equation 9, on the ratio of scan to output before log compression.
+
+    The paper's signed residual has no Rayleigh density. The ratio's Jacobian is included, without
+    which the best output would be 3 dB too bright.
+    """
+    log_ratio = ((scan - output) * NEPERS_PER_RANGE).clamp(max=3)
+    variance = rayleigh_variance(scan)
+    return (variance.log() - 2 * log_ratio + (2 * log_ratio).exp() / (2 * variance)).mean()
+
+
+def ssim_loss(output: Tensor, reference: Tensor) -> Tensor:
+    """1 − SSIM, over half-overlapping square windows."""
+
+    def local(image: Tensor) -> Tensor:
+        return functional.avg_pool2d(functional.avg_pool2d(image, WINDOW // 2), 2, 1)
+
+    mean_a, mean_b = local(output), local(reference)
+    spread = local(output.square() + reference.square()) - mean_a.square() - mean_b.square()
+    covariance = local(output * reference) - mean_a * mean_b
+    luminance = (2 * mean_a * mean_b + 0.01**2) / (mean_a.square() + mean_b.square() + 0.01**2)
+    return 1 - (luminance * (2 * covariance + 0.03**2) / (spread + 0.03**2)).mean()
+
+
+def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: float) -> Tensor:
+    """L1 against the truth, in units of each crop's own speckle, so that faint grain counts too.
+
+    Small structures weigh up to 1 + `detail` times as much, as erasing one is worse than leaving grain.
+    """
+    with torch.no_grad():
+        grain = (speckled - truth).abs().mean((1, 2, 3), keepdim=True) + 0.01
+        surroundings = functional.avg_pool2d(functional.avg_pool2d(truth, 4), 5, 1, 2, count_include_pad=False)
+        surroundings = functional.interpolate(surroundings, scale_factor=4.0, mode="bilinear")
+        weight = (1 + detail * ((truth - surroundings).abs() / (2 * grain)).clamp(max=1)) / grain
+    return ((output - truth).abs() * weight).mean()

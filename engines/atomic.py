@@ -1,0 +1,40 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import UnspeckleError
+
+PARTIAL_PREFIX = ".unspeckle-partial-"
+
+
+@contextmanager
+def atomic_path(final: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `final` on success. It keeps the ending, as encoders go by that."""
+    final.parent.mkdir(parents=True, exist_ok=True)
+    partial = final.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{final.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(final: Path, content: bytes) -> None:
+    with atomic_path(final) as partial:
+        partial.write_bytes(content)
+
+
+def check_writable(final: Path) -> None:
+    """Fails now, rather than after a long run."""
+    try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=final.parent).close()
+    except OSError as error:
+        raise UnspeckleError(f"cannot write {final}: {error.strerror}; choose another place") from error

@@ -1,0 +1,37 @@
+"""The engines that can be named."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import UnspeckleError
+
+WEIGHTS = Path(__file__).parent / "weights"
+DEFAULT_ENGINE = "prssd"
+UNFILTERED = "none"
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    summary: str
+    network: Path | None = None
+
+
+ENGINES = {
+    engine.name: engine
+    for engine in (
+        Engine("prssd", "PR-SSD U-Net at real-time width", WEIGHTS / "prssd.onnx"),
+        Engine(UNFILTERED, "Passes frames through unchanged"),
+    )
+}
+
+
+def find_engine(name_or_path: str | Path) -> Engine:
+    if isinstance(name_or_path, str) and name_or_path in ENGINES:
+        return ENGINES[name_or_path]
+    path = Path(name_or_path)
+    if path.suffix.lower() != ".onnx":
+        raise UnspeckleError(f"unknown engine {str(name_or_path)!r}; choose {', '.join(ENGINES)} or an .onnx file")
+    if not path.is_file():
+        raise UnspeckleError(f"the engine {path} does not exist; check the path")
+    return Engine(path.name, "Your own network", path)

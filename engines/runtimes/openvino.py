@@ -1,0 +1,107 @@
+"""The CPU runtime: one OpenVINO graph for each layout, from integer pixels to integer pixels."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Layout, Pixels
+from ..errors import UnspeckleError
+from .contract import LUMA, TINT_FLOOR, mirrored_indices, padded
+from .telemetry import import_openvino
+
+ov = import_openvino()
+ops = ov.opset13
+
+LAYOUTS_KEPT = 4
+
+
+class OpenVinoRuntime:
+    name = "openvino"
+
+    def __init__(self, network: Path, threads: int | None) -> None:
+        self._path = network
+        self._core = ov.Core()
+        try:
+            # Not Core.read_model, which lets every other format's reader try the file, and print.
+            reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
+            self._network = reader.convert(reader.load(str(network)))
+        except Exception as error:  # OpenVINO's failures share no narrower base
+            raise UnspeckleError(f"{network} is not a readable ONNX network; export it again") from error
+        self._options = {
+            "PERFORMANCE_HINT": "LATENCY",
+            # bfloat16, the default on newer CPUs, holds 8 bits: too few even for one grey level.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "ENABLE_CPU_PINNING": False,  # the other stages share these cores
+            "INFERENCE_NUM_THREADS": threads or 0,
+        }
+        self._request = lru_cache(LAYOUTS_KEPT)(self._compile)
+
+    def prepare(self, layout: Layout) -> None:
+        self._request(layout)
+
+    def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
+        request = self._request(Layout.of(frame))
+        pixels, weights, scale = (tensor.data for tensor in request.input_tensors)
+        pixels[:] = frame.reshape(pixels.shape)
+        weights[:] = 255 if tissue is None else tissue
+        scale[:] = strength / 255
+        result = request.infer(share_outputs=True)[0]
+        return np.array(result).reshape(frame.shape)
+
+    def _compile(self, layout: Layout) -> Any:
+        try:
+            compiled = self._core.compile_model(self._graph(layout), "CPU", self._options)
+        except RuntimeError as error:
+            raise UnspeckleError(
+                f"{self._path} cannot run on {layout.width}×{layout.height} frames; "
+                "it must map one (1, 1, H, W) float image to another, with H and W dynamic"
+            ) from error
+        request = compiled.create_infer_request()
+        for tensor in request.input_tensors:
+            tensor.data[:] = 0
+        request.infer(share_outputs=True)
+        return request
+
+    def _graph(self, layout: Layout) -> Any:
+        height, width, colour = layout.height, layout.width, layout.channels == 3
+        pixels = ops.parameter([1, height, width, 3] if colour else [1, 1, height, width], layout.dtype)
+        tissue = ops.parameter([1, 1, height, width], np.uint8)
+        scale = ops.parameter([1], np.float32)
+
+        planes = ops.convert(ops.transpose(pixels, np.int32([0, 3, 1, 2])) if colour else pixels, np.float32)
+        luma = planes
+        if colour:
+            red, green, blue = ops.split(planes, 1, 3).outputs()
+            # Relative to green, so that a grey pixel's luma is exact.
+            tint = ops.multiply(ops.subtract(red, green), np.float32(LUMA[0]))
+            tint = ops.add(tint, ops.multiply(ops.subtract(blue, green), np.float32(LUMA[2])))
+            luma = ops.add(green, tint)
+
+        change = ops.subtract(ops.multiply(self._filtered(luma, layout), np.float32(layout.white)), luma)
+        change = ops.multiply(change, ops.multiply(ops.convert(tissue, np.float32), scale))
+        if colour:
+            floor = np.float32(TINT_FLOOR * layout.white)
+            change = ops.multiply(change, ops.divide(ops.add(planes, floor), ops.add(luma, floor)))
+        rounded = ops.round(ops.clamp(ops.add(planes, change), 0, layout.white), "half_to_even")
+        result = ops.convert(rounded, layout.dtype)
+        if colour:
+            result = ops.transpose(result, np.int32([0, 2, 3, 1]))
+        return ov.Model([result], [pixels, tissue, scale])
+
+    def _filtered(self, luma: Any, layout: Layout) -> Any:
+        """The network's output for `luma`: normalised and padded on the way in, cropped on the way out."""
+        shape = [1, 1, padded(layout.height), padded(layout.width)]
+        network = self._network.clone()
+        network.reshape({network.input(): shape})
+        if list(network.output().get_shape()) != shape:
+            raise RuntimeError("the output's shape differs from the input's")
+        image = ops.multiply(luma, np.float32(1 / layout.white))
+        for axis, side in ((2, layout.height), (3, layout.width)):
+            if side != padded(side):
+                image = ops.gather(image, mirrored_indices(side), np.int32(axis))
+        image = ops.convert(image, network.input().get_element_type())
+        network.get_parameters()[0].output(0).replace(image.output(0))
+        output = ops.convert(network.get_results()[0].input_value(0), np.float32)
+        return ops.slice(output, np.int32([0, 0]), np.int32(layout.shape[:2]), np.int32([1, 1]), np.int32([2, 3]))

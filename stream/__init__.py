@@ -1,0 +1,1 @@
+"""Time and transport: sources, the three stages, and sinks. No torch."""

@@ -1,0 +1,47 @@
+"""Numbered stills that make one cine."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from ...engines.atomic import atomic_path
+from ...engines.errors import UnspeckleError
+from . import IMAGE_SUFFIXES
+from .contract import ASSUMED_FPS, Picture, Recording
+from .image import ImageFile, encode_image
+from .patterns import matches, natural_order, numbered
+
+
+class ImageSequence:
+    """From a pattern like frames/%04d.png, or from all the images in a folder."""
+
+    fps: float | None = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if path.is_dir():
+            images = (file for file in path.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
+            self.files = dict(enumerate(sorted(images, key=natural_order)))
+        else:
+            self.files = matches(path)
+        if not self.files:
+            raise UnspeckleError(f"no images at {path}; check the folder, and the number of digits in the pattern")
+        self.frame_count: int | None = len(self.files)
+
+    def pictures(self) -> Iterator[Picture]:
+        for index, file in enumerate(self.files.values()):
+            image = ImageFile(file)
+            if image.frame_count != 1:
+                raise UnspeckleError(f"{file} is a stack, not one frame of a sequence; give it by itself")
+            for picture in image.pictures():
+                yield replace(picture, time_s=index / ASSUMED_FPS)
+
+
+def write_sequence(pattern: Path, pictures: Iterable[Picture], source: Recording) -> None:
+    numbers = source.files if isinstance(source, ImageSequence) else count()
+    with ExitStack() as unfinished:
+        for picture, number in zip(pictures, numbers, strict=False):
+            partial = unfinished.enter_context(atomic_path(numbered(pattern, number)))
+            partial.write_bytes(encode_image(picture, pattern.suffix))

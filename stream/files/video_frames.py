@@ -1,0 +1,50 @@
+"""Between FFmpeg's frames and ours."""
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+
+from ...engines.arrays import Pixels
+from .contract import grey_if_colourless
+
+# Without these, swscale's shortcuts darken the picture by a level or two.
+EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_PLANAR = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p")
+_LIMITED_TO_FULL = np.rint((np.arange(256) - 16) * 255 / 219).clip(0, 255).astype(np.uint8)
+
+
+class FrameReader:
+    """Gives upright, full-range pixels: grey until the first frame with colour, and RGB from then on."""
+
+    def __init__(self) -> None:
+        self._reformatter = VideoReformatter()
+        self._colour = False
+
+    def pixels(self, frame: av.VideoFrame) -> Pixels:
+        return np.ascontiguousarray(np.rot90(self._unrotated(frame), round(frame.rotation / 90)))
+
+    def _unrotated(self, frame: av.VideoFrame) -> Pixels:
+        name = frame.format.name
+        if name in ("gray", "gray16le", "gray16be"):
+            return np.array(frame.to_ndarray(), np.uint8 if name == "gray" else np.uint16)
+        if name in _PLANAR and not self._colour:
+            luma, *chroma = (
+                np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
+                for plane in frame.planes
+            )
+            if all(cv2.minMaxLoc(plane)[:2] == (128, 128) for plane in chroma):
+                full_range = name.startswith("yuvj") or frame.color_range == ColorRange.JPEG
+                return luma.copy() if full_range else cv2.LUT(luma, _LIMITED_TO_FULL)
+        deep = frame.format.components[0].bits > 8
+        rgb = self._reformatter.reformat(
+            frame,
+            format="rgb48le" if deep else "rgb24",
+            interpolation=EXACT,
+            src_color_range=frame.color_range,
+            dst_color_range=ColorRange.JPEG,
+            threads=1,
+        ).to_ndarray()
+        pixels = np.array(rgb) if self._colour else np.array(grey_if_colourless(rgb))
+        self._colour = pixels.ndim == 3
+        return pixels

@@ -1,0 +1,66 @@
+"""A live frame, and the facts that travel with it."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from ..engines.arrays import Pixels
+from ..engines.catalogue import UNFILTERED
+
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+Instant = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]
+Name = Annotated[str, msgspec.Meta(max_length=255)]
+Strength = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Counts = Annotated[dict[Name, Count], msgspec.Meta(max_length=32)]
+
+
+class Treatment(msgspec.Struct, frozen=True):
+    """What the worker did to a frame, and which engines it offers."""
+
+    engine: Name
+    strength: Strength
+    runtime: Name
+    engines: tuple[Name, ...] = ()
+
+
+class Wish(msgspec.Struct, frozen=True):
+    """What a viewer asks of the worker. Of several, the latest holds."""
+
+    engine: Name
+    strength: Strength
+    made_ns: Instant
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """What became of the frames so far. It is cumulative, so skipping a message loses no count."""
+
+    feed: Count  # differs each time capture starts
+    captured: Count  # in this feed
+    dropped: Counts = {}  # by the sender, by reason
+    malformed: Count = 0
+
+
+class Facts(msgspec.Struct, frozen=True):
+    tally: Tally  # up to and including this frame
+    captured_ns: Instant  # on this host's monotonic clock, like all stamps
+    stamps_ns: Annotated[dict[Name, Instant], msgspec.Meta(max_length=32)] = {}  # when each stage ended
+    source_time_s: float | None = None  # the source's own clock: carried along, never used for age
+    rehearsal: bool = False  # sent before the start, so that each stage can warm up on it
+    treatment: Treatment | None = None
+
+    @property
+    def engine(self) -> str:
+        """What the pixels really went through."""
+        return self.treatment.engine if self.treatment and self.treatment.strength else UNFILTERED
+
+    def stamped(self, stage: str, at_ns: int | None = None) -> "Facts":
+        return msgspec.structs.replace(self, stamps_ns={**self.stamps_ns, stage: at_ns or time.monotonic_ns()})
+
+
+@dataclass(frozen=True)
+class Frame:
+    pixels: Pixels
+    facts: Facts
+    original: Pixels | None = None  # set once `pixels` has been filtered

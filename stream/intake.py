@@ -1,0 +1,55 @@
+"""How a stage takes frames in: newest first, old ones refused, and all of them counted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from threading import Event
+
+from .frame import Frame, Tally
+from .ledger import Ledger
+from .links.inlet import Ending, Inlet
+
+
+class Intake:
+    def __init__(self, inlet: Inlet, stage: str, budget_ms: float) -> None:
+        self.inlet = inlet
+        self.ledger = Ledger(f"{stage}_busy")
+        self.ended = False
+        self._stage = stage
+        self._budget_ns = budget_ms * 1e6
+        self._upstream = Tally(0, 0)
+        self._just_refused = False
+
+    @property
+    def tally(self) -> Tally:
+        upstream = self._upstream
+        malformed = upstream.malformed + self.inlet.malformed
+        return Tally(upstream.feed, upstream.captured, dict(self.ledger.dropped), malformed)
+
+    def frames(self, stop: Event) -> Iterator[Frame]:
+        while not (stop.is_set() or self.ended):
+            if frame := self.take():
+                yield frame
+
+    def take(self) -> Frame | None:
+        """The next frame worth working on, or None if there is none yet."""
+        got = self.inlet.receive()
+        if got is None:
+            return None
+        if isinstance(got, Ending):
+            self._upstream, self.ended = got.tally, True
+            self.ledger.enter(got.tally, got.run, with_frame=False)
+            return None
+        facts = got.frame.facts
+        self._upstream = facts.tally
+        if facts.rehearsal:
+            if facts.tally.captured == 0 == self.ledger.captured:  # the feed is waiting for us
+                self.ledger.open_at(facts.tally, got.run)
+            return got.frame
+        self.ledger.enter(facts.tally, got.run, with_frame=True)
+        # After a stall the frame in the socket is old, and a newer one is a request away.
+        # Never twice running, so that a budget too tight to meet cannot blank the picture.
+        self._just_refused = got.waited_ns > self._budget_ns and not self._just_refused
+        if self._just_refused:
+            self.ledger.dropped["stale"] += 1
+            return None
+        return replace(got.frame, facts=facts.stamped(f"to_{self._stage}", got.received_ns))

@@ -1,0 +1,51 @@
+"""The engines that a worker holds, and the changeover between them."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from ..engines.arrays import Pixels
+from ..engines.catalogue import ENGINES
+from ..engines.despeckler import Despeckler
+from ..engines.errors import UnspeckleError
+from ..engines.settings import Settings
+from .frame import Treatment, Wish
+
+log = logging.getLogger(__name__)
+
+
+class Rack:
+    """A newly chosen engine warms up aside while the old one runs on, so a change costs no frame."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._current = settings.despeckler()
+        # A viewer can choose among these only, never name a file.
+        self._offered = {name: name for name in ENGINES} | {self._current.engine: settings.engine}
+        self._loaded: dict[str, Future[Despeckler]] = {self._current.engine: Future()}
+        self._loaded[self._current.engine].set_result(self._current)
+        self._loader = ThreadPoolExecutor(1, "engine-loader")
+
+    def process(self, pixels: Pixels, wish: Wish | None) -> tuple[Pixels, Treatment]:
+        if wish:
+            self._change_to(wish.engine, pixels)
+            self._current.strength = wish.strength
+        engine = self._current
+        return engine(pixels), Treatment(engine.engine, engine.strength, engine.runtime, tuple(self._offered))
+
+    def _change_to(self, name: str, pixels: Pixels) -> None:
+        if name not in self._offered:
+            return
+        if name not in self._loaded:
+            self._loaded[name] = self._loader.submit(self._load, name, pixels)
+        if self._loaded[name].done():
+            try:
+                self._current = self._loaded[name].result()
+            except UnspeckleError as error:
+                log.warning("%s is not available: %s", name, error)
+                del self._offered[name]
+
+    def _load(self, name: str, pixels: Pixels) -> Despeckler:
+        despeckler = replace(self._settings, engine=self._offered[name]).despeckler()
+        despeckler.warm_up(pixels)
+        return despeckler

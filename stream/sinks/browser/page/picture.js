@@ -1,0 +1,58 @@
+// Draws a frame in one of the four views, pixel for pixel.
+
+export const RESIDUAL_GAIN = 2;
+const OPAQUE = 0xff000000;
+
+export class Picture {
+  #image;
+
+  constructor(canvas) {
+    this.canvas = canvas;
+    this.context = canvas.getContext("2d", { alpha: false });
+  }
+
+  draw(frame, view, split) {
+    const { width, height } = frame;
+    if (this.#image?.width !== width || this.#image?.height !== height) {
+      Object.assign(this.canvas, { width, height });
+      this.#image = new ImageData(width, height);
+    }
+    const out = new Uint32Array(this.#image.data.buffer);
+    if (view === "residual") {
+      residual(out, frame);
+    } else {
+      const edge = { filtered: 0, original: width, split: Math.round(split * width) }[view];
+      for (let row = 0; row < width * height; row += width) {
+        copy(out, frame.original, frame.channels, row, row + edge);
+        copy(out, frame.filtered, frame.channels, row + edge, row + width);
+      }
+    }
+    this.context.putImageData(this.#image, 0, 0);
+  }
+
+  save(name) {
+    this.canvas.toBlob((blob) => {
+      const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
+      link.click();
+      setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
+    });
+  }
+}
+
+function copy(out, pixels, channels, from, to) {
+  if (channels === 1) {
+    for (let i = from; i < to; i++) out[i] = OPAQUE | (pixels[i] * 0x010101);
+  } else {
+    for (let i = from, j = 3 * from; i < to; i++, j += 3) {
+      out[i] = OPAQUE | pixels[j] | (pixels[j + 1] << 8) | (pixels[j + 2] << 16);
+    }
+  }
+}
+
+function residual(out, { original, filtered, channels }) {
+  // Of colour, green stands for brightness.
+  for (let i = 0, j = channels >> 1; i < out.length; i++, j += channels) {
+    const grey = 128 + RESIDUAL_GAIN * (original[j] - filtered[j]);
+    out[i] = OPAQUE | (Math.min(255, Math.max(0, grey)) * 0x010101);
+  }
+}

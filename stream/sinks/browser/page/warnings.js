@@ -1,0 +1,37 @@
+// Decides which banners are up. It goes by the page's own clock, so it works when nothing else does.
+
+const PAINT_ALLOWANCE_MS = 50; // the budget ends at the display stage, and a browser needs this much more
+const NO_SIGNAL_MS = 1000;
+const LATE_HOLD_MS = 600; // long enough to read
+
+const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
+
+export class Warnings {
+  #late = { until: 0, ms: 0 };
+
+  // Returns the text beside each banner that must show.
+  at(now, { frame, intervalMs, connection, frozen, view }) {
+    if (!frame) {
+      return { "no-signal": connection === "ended" ? "the feed has ended" : "waiting for the first frame" };
+    }
+    const ageMs = now - frame.capturedAt;
+    const age = `picture is ${duration(ageMs)} old`;
+    const up = {};
+    if (frame.applied === "none" || view === "original") {
+      up.unfiltered = `${view === "original" ? "original view" : "no despeckling"} · ${age}`;
+    }
+    if (frozen) {
+      up.frozen = `${age} · Space resumes`;
+    } else if (connection !== "open") {
+      up["no-signal"] = `${connection === "ended" ? "the feed has ended" : "connection lost"} · ${age}`;
+    } else if (ageMs > NO_SIGNAL_MS) {
+      up["no-signal"] = age;
+    } else {
+      const overdue = ageMs > frame.budgetMs + 1.5 * intervalMs + PAINT_ALLOWANCE_MS;
+      const slow = frame.latencyMs > frame.budgetMs || frame.arrivedAgeMs > frame.budgetMs + PAINT_ALLOWANCE_MS;
+      if (overdue || slow) this.#late = { until: now + LATE_HOLD_MS, ms: overdue ? ageMs : frame.arrivedAgeMs };
+      if (now < this.#late.until) up.late = `${duration(this.#late.ms)} behind · budget ${frame.budgetMs} ms`;
+    }
+    return up;
+  }
+}

@@ -1,0 +1,106 @@
+"""Serves the viewer from a thread of its own."""
+
+import asyncio
+import os
+import secrets
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from ....engines.errors import UnspeckleError
+from ...addresses import is_loopback
+from ...frame import Frame
+from ..contract import Sink, Stage
+from .access import gate
+from .tab import Shown, Tab
+
+PAGE = Path(__file__).parent / "page"
+ANNOUNCE_AFTER_S = 3.0  # without a frame; sooner would open a tab for runs that fail at once
+WAIT_FOR_TAB_S = 10.0
+
+
+class BrowserSink(Sink):
+    def __init__(self, name: str, stage: Stage) -> None:
+        self._stage = stage
+        host, port = stage.viewer.host, stage.viewer.port
+        try:
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+            raise UnspeckleError(
+                f"the viewer cannot listen on {host} port {port}: {cause}; choose another --port"
+            ) from error
+        token = None if is_loopback(host) else secrets.token_urlsafe(24)
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        self.url = f"http://{name}:{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
+
+        self._newest: Shown | None = None
+        self._tabs: set[Tab] = set()
+        self._announced = threading.Lock()
+        self._worth_waiting = threading.Event()  # cleared when a tab comes, or when none will
+        self._loop = asyncio.new_event_loop()
+        app = web.Application(middlewares=[gate(token)])
+        app.add_routes([web.get("/", self._index), web.get("/frames", self._frames), web.static("/", PAGE)])
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        self._loop.run_until_complete(self._runner.setup())
+        self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
+        self._loop.call_later(ANNOUNCE_AFTER_S, self._announce)
+        threading.Thread(target=self._loop.run_forever, name="viewer", daemon=True).start()
+
+    def get_ready(self, sample: Frame) -> None:
+        """Holds a short clip back until the tab that we opened is there to see it."""
+        self._announce()
+        deadline = time.monotonic() + WAIT_FOR_TAB_S
+        while self._worth_waiting.is_set() and time.monotonic() < deadline and not self._stage.stop.wait(0.02):
+            pass
+        self._worth_waiting.clear()
+
+    def show(self, frame: Frame) -> None:
+        self._announce()
+        self._newest = Shown(frame, time.monotonic_ns())
+        for tab in tuple(self._tabs):
+            self._loop.call_soon_threadsafe(tab.changed.set)
+
+    def close(self) -> None:
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(self._finish(), self._loop).result(0.3)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _finish(self) -> None:
+        await asyncio.gather(*(tab.end() for tab in self._tabs))
+        await self._runner.cleanup()
+
+    def _announce(self) -> None:
+        if not self._announced.acquire(blocking=False):
+            return
+        print(f"Viewer: {self.url}  (Ctrl-C to stop)", flush=True)
+        # With no desktop, webbrowser would start a text browser in this terminal.
+        desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
+        if self._stage.viewer.open_browser and desktop:
+            self._worth_waiting.set()
+            threading.Thread(target=self._open_tab, daemon=True).start()
+
+    def _open_tab(self) -> None:
+        if not webbrowser.open(self.url):
+            self._worth_waiting.clear()
+
+    async def _index(self, request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(PAGE / "index.html")
+
+    async def _frames(self, request: web.Request) -> web.StreamResponse:
+        connection = web.WebSocketResponse(compress=False, max_msg_size=4096, timeout=0.1)
+        await connection.prepare(request)
+        tab = Tab(connection, self._stage, lambda: self._newest)
+        self._tabs.add(tab)
+        self._worth_waiting.clear()
+        try:
+            await tab.serve()
+        finally:
+            self._tabs.discard(tab)
+        return connection

@@ -1,0 +1,115 @@
+"""The conversation with one open tab. It asks for each frame, so a slow tab skips and never lags."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+from aiohttp import WSMsgType, web
+
+from ...frame import Frame, Name, Strength, Wish
+from ..contract import Stage
+from ..depth import ScreenDepth
+
+
+class Next(msgspec.Struct, tag="next"):
+    original: bool  # the page's view needs it too
+    paint_ms: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None  # of the previous frame
+
+
+class Again(msgspec.Struct, tag="again"):
+    """A frame once more, with its original: for a view change while the picture stands."""
+
+    number: int
+
+
+class Choose(msgspec.Struct, tag="choose"):
+    engine: Name
+    strength: Strength
+
+
+_messages = msgspec.json.Decoder(Next | Again | Choose)
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    frame: Frame
+    at_ns: int
+
+
+class Tab:
+    def __init__(self, socket: web.WebSocketResponse, stage: Stage, newest: Callable[[], Shown | None]) -> None:
+        self._socket, self._stage, self._newest = socket, stage, newest
+        self._depth = ScreenDepth()
+        self._sent: deque[Shown] = deque(maxlen=2)  # the page may freeze while the next is on its way
+        self._request: Next | None = None
+        self._asked_ns = 0
+        self._ending = False
+        self.changed = asyncio.Event()
+
+    async def serve(self) -> None:
+        sender = asyncio.create_task(self._send_when_due())
+        try:
+            async for message in self._socket:
+                if message.type is WSMsgType.TEXT:
+                    with suppress(msgspec.DecodeError):
+                        await self._hear(_messages.decode(message.data))
+        finally:
+            sender.cancel()
+
+    async def end(self) -> None:
+        """Leaves the page with the last frame, in a form that serves every view."""
+        self._ending = True
+        with suppress(ConnectionError):
+            if self._asked_ns and (last := self._newest()):
+                await self._send(last, "end", original=True)
+            await self._socket.close(message=b"ended")
+
+    async def _hear(self, message: Next | Again | Choose) -> None:
+        if isinstance(message, Choose):
+            self._stage.wish(Wish(message.engine, message.strength, time.time_ns()))
+        elif isinstance(message, Next):
+            if message.paint_ms is not None:
+                self._stage.statistics.paint.add(message.paint_ms)
+            self._request, self._asked_ns = message, time.monotonic_ns()
+            self.changed.set()
+        else:
+            for shown in [shown for shown in self._sent if shown.frame.facts.tally.captured == message.number]:
+                await self._send(shown, "again", original=True)
+
+    async def _send_when_due(self) -> None:
+        with suppress(ConnectionError):
+            while await self.changed.wait() and not self._ending:
+                self.changed.clear()
+                if self._request and (newest := self._newest()) and newest not in self._sent:
+                    request, self._request = self._request, None
+                    self._sent.append(newest)
+                    await self._send(newest, "next", original=request.original)
+
+    async def _send(self, shown: Shown, why: str, *, original: bool) -> None:
+        frame, facts, statistics = shown.frame, shown.frame.facts, self._stage.statistics
+        unfiltered = frame.pixels if frame.original is None else frame.original
+        self._depth.follow(unfiltered)
+        images = [self._depth.eight_bit(image).data for image in (frame.pixels, unfiltered)[: 1 + original]]
+        header = msgspec.json.encode(
+            {
+                "width": frame.pixels.shape[1],
+                "height": frame.pixels.shape[0],
+                "channels": 1 if frame.pixels.ndim == 2 else 3,
+                "images": len(images),
+                "number": facts.tally.captured,
+                "why": why,
+                # From the page's own request, so that it can tell age on its own clock, however late it reads this.
+                "capturedAfterAskMs": (facts.captured_ns - self._asked_ns) / 1e6,
+                "latencyMs": (shown.at_ns - facts.captured_ns) / 1e6,
+                "budgetMs": statistics.budget_ms,
+                "applied": facts.engine,
+                "treatment": facts.treatment,
+                "dropped": dict(statistics.ledger.dropped),
+            }
+        )
+        await self._socket.send_bytes(b"".join([len(header).to_bytes(4, "little"), header, *images]))

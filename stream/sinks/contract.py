@@ -1,0 +1,43 @@
+"""What every sink provides, and what it is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+
+from ..frame import Frame, Wish
+from ..statistics import Statistics
+
+DEFAULT_PORT = 8765
+
+
+@dataclass(frozen=True)
+class ViewerOptions:
+    host: str = "127.0.0.1"
+    port: int = DEFAULT_PORT
+    open_browser: bool = True
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The display stage, as its sinks see it."""
+
+    statistics: Statistics
+    viewer: ViewerOptions
+    wish: Callable[[Wish], None]  # asks the worker for another engine or strength
+    stop: Event
+
+
+class Sink:
+    """The base of all sinks, and by itself the one that discards frames."""
+
+    def __init__(self, name: str, stage: Stage) -> None:
+        pass
+
+    def get_ready(self, sample: Frame) -> None:
+        """May take its time: a recording waits for it. `sample` must not be shown."""
+
+    def show(self, frame: Frame) -> None:
+        """Must return at once, leaving slow work to a thread that skips to the newest frame."""
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,33 @@
+"""A recording, played with its own timing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Event
+
+from ...engines.arrays import Pixels
+from ..files import open_recording
+from ..files.contract import ASSUMED_FPS
+from .contract import Capture, Playback
+from .pacing import paced
+
+
+class FileSource:
+    def __init__(self, name: str, playback: Playback) -> None:
+        self._recording = open_recording(Path(name))
+        self._playback = playback
+
+    def preview(self) -> Pixels:
+        return next(self._recording.pictures()).pixels
+
+    def captures(self, stop: Event) -> Iterator[Capture]:
+        return paced(self._timeline(), stop)
+
+    def _timeline(self) -> Iterator[tuple[float, Pixels]]:
+        fps, start_s = self._playback.fps, 0.0
+        while True:
+            for index, picture in enumerate(self._recording.pictures()):
+                time_s = start_s + (index / fps if fps else picture.time_s)
+                yield time_s, picture.pixels
+            if not self._playback.loop:
+                return
+            start_s = time_s + 1 / (fps or self._recording.fps or ASSUMED_FPS)

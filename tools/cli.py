@@ -1,0 +1,57 @@
+"""The `unspeckle` command."""
+
+import logging
+import sys
+from importlib import import_module
+
+import typer
+
+from ..engines.errors import EXIT_EXPECTED_FAILURE, UnspeckleError
+
+# Each is the function of that name in the module of that name.
+COMMANDS = {
+    "live": "Despeckle a live source or a recording, and show it.",
+    "replay": "Despeckle every frame of a file or a folder.",
+    "acquire": "Run only the stage that publishes a source's frames.",
+    "worker": "Run only the stage that despeckles.",
+    "display": "Run only the stage that shows frames.",
+    "bench": "Time each engine beside OpenCV's filters.",
+    "engines": "List the engines.",
+    "train": "Train a network and export it as an engine.",
+}
+
+
+def _app(chosen: str | None) -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(help="Remove speckle from ultrasound video. Research software, not a medical device.")(lambda: None)
+    for name, summary in COMMANDS.items():
+        command = getattr(import_module(f".commands.{name}", __package__), name) if name == chosen else lambda: None
+        app.command(name, help=summary)(command)
+    return app
+
+
+def main() -> None:
+    logging.basicConfig(format="unspeckle: %(message)s")
+    logging.getLogger("unspeckle").setLevel(logging.INFO)
+    arguments = sys.argv[1:] or ["--help"]
+    try:
+        sys.exit(
+            _app(next((word for word in arguments if word[:1] != "-"), None))(
+                arguments, "unspeckle", standalone_mode=False
+            )
+        )
+    except typer.TyperException as error:
+        _fail(f"{error.format_message().rstrip('.')}; see --help")
+    except UnspeckleError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(
+            f"{error.filename or 'a file'}: {error.strerror or error}; check the path, its permissions and free space"
+        )
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)
+
+
+def _fail(message: str) -> None:
+    print("unspeckle:", *message.splitlines(), file=sys.stderr)
+    sys.exit(EXIT_EXPECTED_FAILURE)

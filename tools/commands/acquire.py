@@ -1,0 +1,18 @@
+"""`unspeckle acquire`."""
+
+from ...stream.acquire import run_acquire
+from ...stream.lifeline import stage_stop_event
+from ...stream.sources import open_source
+from ...stream.sources.contract import Playback
+from .. import options
+
+
+def acquire(
+    source: options.Source = "phantom",
+    listen: options.Listen = options.CAPTURE_ADDRESS,
+    fps: options.Fps = None,
+    loop: options.Loop = False,
+    seconds: options.Seconds = None,
+) -> None:
+    stop = stage_stop_event()
+    run_acquire(open_source(source, Playback(fps, loop)), listen, seconds, stop)

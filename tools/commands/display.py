@@ -1,0 +1,32 @@
+"""`unspeckle display`."""
+
+import msgspec
+
+from ...engines.atomic import check_writable, write_atomically
+from ...stream.display import run_display
+from ...stream.lifeline import stage_stop_event
+from ...stream.sinks.contract import DEFAULT_PORT, ViewerOptions
+from ...stream.statistics import Report
+from .. import options
+
+
+def display(
+    upstream: options.Upstream = options.RESULT_ADDRESS,
+    to: options.Sinks = None,
+    budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
+    stats: options.Stats = None,
+    host: options.Host = "127.0.0.1",
+    port: options.Port = DEFAULT_PORT,
+    open_browser: options.OpenBrowser = True,
+) -> None:
+    stop = stage_stop_event()
+    if stats:
+        check_writable(stats)
+
+    def conclude(report: Report) -> None:
+        if stats:
+            write_atomically(stats, msgspec.json.format(msgspec.json.encode(report)))
+        latency = f"; latency p50 {report.latency_ms.p50} ms, p99 {report.latency_ms.p99} ms" if report.shown else ""
+        print(f"Showed {report.shown} of {report.captured} frames, {report.late} late{latency}", flush=True)
+
+    run_display(to or ["browser"], upstream, budget_ms, ViewerOptions(host, port, open_browser), stop, conclude)

@@ -1,0 +1,53 @@
+"""`unspeckle live`: the three stages, as children of one command."""
+
+import os
+
+import typer
+
+from ...engines.catalogue import DEFAULT_ENGINE, find_engine
+from ...engines.errors import UnspeckleError
+from ...stream.lifeline import stop_on_signals
+from ...stream.sinks.contract import DEFAULT_PORT
+from ...stream.supervisor import Supervisor
+from .. import options
+
+
+def live(
+    source: options.Source = "phantom",
+    to: options.Sinks = None,
+    engine: options.Engine = DEFAULT_ENGINE,
+    runtime: options.Runtime = "auto",
+    strength: options.Strength = 1.0,
+    threads: options.Threads = None,
+    budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
+    fps: options.Fps = None,
+    loop: options.Loop = False,
+    seconds: options.Seconds = None,
+    stats: options.Stats = None,
+    host: options.Host = "127.0.0.1",
+    port: options.Port = DEFAULT_PORT,
+    open_browser: options.OpenBrowser = True,
+) -> None:
+    stop = stop_on_signals()
+    find_engine(engine)
+    if stats and os.path.realpath(stats) == os.path.realpath(source):
+        raise UnspeckleError(f"--stats would overwrite the source, {source}; choose another file")
+    with Supervisor() as supervisor:
+        captured, despeckled = supervisor.link("captured"), supervisor.link("despeckled")
+        tuning = _flags(engine=engine, runtime=runtime, strength=strength, threads=threads)
+        viewer = _flags(host=host, port=port, no_open=not open_browser)
+        stages = {
+            "worker": [f"--from={captured}", *_flags(listen=despeckled, budget_ms=budget_ms), *tuning],
+            "acquire": [*_flags(listen=captured, fps=fps, loop=loop, seconds=seconds), "--", source],
+            "display": [f"--from={despeckled}", *_flags(to=to, budget_ms=budget_ms, stats=stats), *viewer],
+        }
+        raise typer.Exit(supervisor.run(stages, stop))
+
+
+def _flags(**values: object) -> list[str]:
+    return [
+        f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
+        for name, value in values.items()
+        for each in (value if isinstance(value, list) else [value])
+        if each is not None and each is not False
+    ]

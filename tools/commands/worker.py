@@ -1,0 +1,19 @@
+"""`unspeckle worker`."""
+
+from ...engines.catalogue import DEFAULT_ENGINE
+from ...engines.settings import Settings
+from ...stream.lifeline import stage_stop_event
+from ...stream.worker import run_worker
+from .. import options
+
+
+def worker(
+    upstream: options.Upstream = options.CAPTURE_ADDRESS,
+    listen: options.Listen = options.RESULT_ADDRESS,
+    engine: options.Engine = DEFAULT_ENGINE,
+    runtime: options.Runtime = "auto",
+    strength: options.Strength = 1.0,
+    threads: options.Threads = None,
+    budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
+) -> None:
+    run_worker(Settings(engine, runtime, strength, threads), upstream, listen, budget_ms, stage_stop_event())

@@ -1,0 +1,38 @@
+"""Options that several commands share, so that they mean the same in each."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+DEFAULT_BUDGET_MS = 33.0
+CAPTURE_ADDRESS = "tcp://127.0.0.1:5555"
+RESULT_ADDRESS = "tcp://127.0.0.1:5556"
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise BadParameter(f"must be above 0, not {value}")
+    return value
+
+
+Engine = Annotated[str, Option(help="A name from `unspeckle engines`, or an ONNX file.")]
+Runtime = Annotated[str, Option(help="auto, tensorrt or openvino.")]
+Strength = Annotated[float, Option(min=0, max=1, help="From 0 (unchanged) to 1.")]
+Threads = Annotated[int | None, Option(min=1, help="CPU threads for the engine.", show_default="all cores")]
+
+Source = Annotated[str, Argument(help="A file, frames/%04d.png, phantom, or a Publisher's address.")]
+Fps = Annotated[float | None, Option(callback=_positive, help="Replaces a file's own frame rate.")]
+Loop = Annotated[bool, Option("--loop", help="Play a file again and again.")]
+Seconds = Annotated[float | None, Option(callback=_positive, help="Stop this long after the first frame.")]
+
+BudgetMs = Annotated[float, Option(callback=_positive, help="Frames that take longer are marked LATE.")]
+Sinks = Annotated[list[str] | None, Option("--to", help="browser or null. May be repeated.", show_default="browser")]
+Stats = Annotated[Path | None, Option(dir_okay=False, help="Write statistics to this JSON file at the end.")]
+Host = Annotated[str, Option(help="Where the viewer listens. Beyond loopback it asks for a token.")]
+Port = Annotated[int, Option(min=0, max=65535, help="The viewer's port. 0 takes a free one.")]
+OpenBrowser = Annotated[bool, Option("--open/--no-open", help="Open the viewer in a browser.")]
+
+Upstream = Annotated[str, Option("--from", help="The address of the stage before this one.")]
+Listen = Annotated[str, Option(help="The address on which this stage publishes.")]
