@@ -1,10 +1,11 @@
 PYTHON ?= python3
+REPORT ?= build/gpu-check.md
 BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder's listing changes.
 FOLDERS := $(shell find engines stream calibration tools -type d -not -name __pycache__)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: .venv/base.stamp
 	$(BIN)/unspeckle live
@@ -18,6 +19,12 @@ lint: .venv/dev.stamp
 	cd .venv && bin/mypy --config-file ../pyproject.toml -p unspeckle
 	cd .venv && bin/lint-imports --config ../pyproject.toml --no-cache
 	$(BIN)/python .ci/check_wheel.py
+
+# Installs nothing, as a GPU machine may be offline: it takes the packages that are there.
+gpu-check:
+	mkdir -p build/import && ln -sfn ../.. build/import/unspeckle
+	PYTHONPATH=$(CURDIR)/build/import $(or $(wildcard $(BIN)/python),$(PYTHON)) -m unspeckle.tools.gpu_check \
+		$(REPORT) --tests tests/gpu/on_device
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,7 @@ import copy
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -29,7 +30,7 @@ def export_onnx(network: nn.Module, path: Path) -> None:
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    model: Any = program.model_proto
     graph = model.graph
     # The exporter notes stack traces, and with them this machine's paths.
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):

@@ -50,7 +50,7 @@ def ssim_loss(output: Tensor, reference: Tensor) -> Tensor:
 
 
 def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: float) -> Tensor:
-    """L1 against the truth, in units of each crop's own speckle, so that faint grain counts too.
+    """RMS error against the truth, in units of each crop's own speckle, so that faint grain counts too.
 
     Small structures weigh up to 1 + `detail` times as much, as erasing one is worse than leaving grain.
     """
@@ -58,5 +58,5 @@ def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: floa
         grain = (speckled - truth).abs().mean((1, 2, 3), keepdim=True) + 0.01
         surroundings = functional.avg_pool2d(functional.avg_pool2d(truth, 4), 5, 1, 2, count_include_pad=False)
         surroundings = functional.interpolate(surroundings, scale_factor=4.0, mode="bilinear")
-        weight = (1 + detail * ((truth - surroundings).abs() / (2 * grain)).clamp(max=1)) / grain
-    return ((output - truth).abs() * weight).mean()
+        weight = 1 + detail * ((truth - surroundings).abs() / (2 * grain)).clamp(max=1)
+    return ((((output - truth) / grain).square() * weight).mean((1, 2, 3)) + 1e-3).sqrt().mean()

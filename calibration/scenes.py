@@ -24,7 +24,7 @@ def training_scene(rng: Generator, grains: Sequence[Floats] = (), real_grain_sha
         axial_px = rng.uniform(0.6, 1.5)
         probe = replace(probe, axial_px=axial_px, lateral_px=axial_px * rng.uniform(1, 2), looks=1, pitch_px=1.0)
         truth = scan(rng, tissue, probe, processing).truth
-        grain = draw_grain(rng, grains[rng.integers(len(grains))], truth.shape)
+        grain = draw_grain(rng, grains[int(rng.integers(len(grains)))], truth.shape)
         grain *= log_uniform(rng, 0.7, 1.8) * (1 + 0.15 * smooth_noise(rng, truth.shape, 48, 48))
         grain *= np.minimum(1, np.minimum(truth, 255 - truth) / (2.5 * grain.std()))  # it fades towards black
         scene = Scan(processing.store(truth + grain), truth)

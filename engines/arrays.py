@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .errors import UnspeckleError
 
 Pixels = NDArray[Any]  # uint8 or uint16, (H, W) grey or (H, W, 3) RGB
-Floats = NDArray[np.float32]
+Floats = NDArray[Any]  # float32; the stubs of NumPy and OpenCV lose the type at every step
 
 MAX_SIDE = 8192
 

@@ -8,6 +8,7 @@ from .errors import UnspeckleError
 WEIGHTS = Path(__file__).parent / "weights"
 DEFAULT_ENGINE = "prssd"
 UNFILTERED = "none"
+PLAN_SUFFIXES = (".engine", ".plan", ".trt")  # compiled by TensorRT
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,16 @@ def find_engine(name_or_path: str | Path) -> Engine:
     if isinstance(name_or_path, str) and name_or_path in ENGINES:
         return ENGINES[name_or_path]
     path = Path(name_or_path)
-    if path.suffix.lower() != ".onnx":
+    if path.suffix.lower() not in (".onnx", *PLAN_SUFFIXES):
         raise UnspeckleError(f"unknown engine {str(name_or_path)!r}; choose {', '.join(ENGINES)} or an .onnx file")
     if not path.is_file():
         raise UnspeckleError(f"the engine {path} does not exist; check the path")
     return Engine(path.name, "Your own network", path)
+
+
+def find_network(name_or_path: str) -> Path:
+    network = find_engine(name_or_path).network
+    if network is None or network.suffix.lower() != ".onnx":
+        networks = ", ".join(name for name, engine in ENGINES.items() if engine.network)
+        raise UnspeckleError(f"{name_or_path} is not an ONNX network; choose {networks} or an .onnx file")
+    return network

@@ -1,5 +1,6 @@
 """The one processing step that the library, `live` and `replay` share."""
 
+import logging
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,6 +9,8 @@ from .arrays import Layout, Pixels, checked
 from .catalogue import DEFAULT_ENGINE, find_engine
 from .errors import UnspeckleError
 from .runtimes import RUNTIMES, open_runtime
+
+log = logging.getLogger(__name__)
 
 
 class Despeckler:
@@ -32,6 +35,8 @@ class Despeckler:
         found = find_engine(engine)
         self.engine = found.name
         self._runtime = open_runtime(runtime, found.network, threads) if found.network else None
+        if self._runtime:
+            log.info("%s runs on %s (%s)", self.engine, self._runtime.name, self._runtime.note)
         self._lock = threading.Lock()  # a runtime reuses its buffers
 
     @property

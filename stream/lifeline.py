@@ -28,11 +28,12 @@ def stage_stop_event() -> Event:
 
 
 def _watch_supervisor(stop: Event, folder: Path) -> None:
-    os.read(0, 1)  # the supervisor holds the other end, so even its `kill -9` ends this read
-    with suppress(OSError):
-        for link in folder.glob("*.link"):
-            link.unlink(missing_ok=True)
-        folder.rmdir()
+    # The supervisor writes to stop us. If the pipe just ends, it was killed and cannot tidy up.
+    if not os.read(0, 1):
+        with suppress(OSError):
+            for link in folder.glob("*.link"):
+                link.unlink(missing_ok=True)
+            folder.rmdir()
     stop.set()
     time.sleep(GRACE_S)
     os._exit(1)

@@ -52,7 +52,8 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         for child in self._children.values():
             assert child.stdin
-            child.stdin.close()
+            with suppress(OSError), child.stdin:
+                child.stdin.write(b"!")
         deadline = time.monotonic() + GRACE_S
         for child in self._children.values():
             with suppress(subprocess.TimeoutExpired):

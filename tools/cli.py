@@ -17,6 +17,9 @@ COMMANDS = {
     "display": "Run only the stage that shows frames.",
     "bench": "Time each engine beside OpenCV's filters.",
     "engines": "List the engines.",
+    "doctor": "Check what works here, and say how to get the rest.",
+    "build": "Compile an engine for TensorRT.",
+    "quantize": "Make an INT8 version of an engine.",
     "train": "Train a network and export it as an engine.",
 }
 
@@ -31,8 +34,10 @@ def _app(chosen: str | None) -> typer.Typer:
 
 
 def main() -> None:
-    logging.basicConfig(format="unspeckle: %(message)s")
-    logging.getLogger("unspeckle").setLevel(logging.INFO)
+    log = logging.getLogger("unspeckle")
+    log.addHandler(logging.StreamHandler(sys.stdout))  # stderr is for the one line that ends a failed run
+    log.setLevel(logging.INFO)
+    log.propagate = False
     arguments = sys.argv[1:] or ["--help"]
     try:
         sys.exit(

@@ -23,7 +23,8 @@ class Residual(nn.Module):
         self.mix = nn.Conv2d(width, width, 1, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        change: Tensor = self.mix(functional.relu(self.look(features)))
+        # Not the paper's ReLU: with no bias or batch norm to revive them, most of those die in training.
+        change: Tensor = self.mix(self.look(features).abs())
         return features + change
 
 

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from ..catalogue import PLAN_SUFFIXES
+from ..drivers import open_driver
+from ..drivers.contract import NoGpuError
 from ..errors import UnspeckleError
 from .contract import Runtime
 
@@ -9,8 +12,27 @@ RUNTIMES = ("auto", "tensorrt", "openvino")
 
 
 def open_runtime(choice: str, network: Path, threads: int | None) -> Runtime:
-    if choice == "tensorrt":
-        raise UnspeckleError("this version has no TensorRT runtime; use --runtime openvino")
+    """`auto` takes the CPU only where there is no GPU to use. A GPU that fails is an error."""
+    prebuilt, note = network.suffix.lower() in PLAN_SUFFIXES, "CPU"
+    if choice != "openvino":
+        try:
+            return _open_tensorrt(network)
+        except NoGpuError as error:
+            if choice == "tensorrt" or prebuilt:
+                raise
+            note = f"CPU, as {str(error).partition(';')[0]}"
+    if prebuilt:
+        raise UnspeckleError(f"{network} runs only on TensorRT; give its ONNX file instead")
     from .openvino import OpenVinoRuntime
 
-    return OpenVinoRuntime(network, threads)
+    return OpenVinoRuntime(network, threads, note)
+
+
+def _open_tensorrt(network: Path) -> Runtime:
+    from .tensorrt.library import find_edition, load_library
+
+    find_edition()  # before the driver, which takes GPU memory, and the library, which takes time
+    driver = open_driver()
+    from .tensorrt.runtime import TensorRtRuntime
+
+    return TensorRtRuntime(network, load_library(), driver)

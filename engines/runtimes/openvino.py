@@ -8,19 +8,18 @@ import numpy as np
 
 from ..arrays import Layout, Pixels
 from ..errors import UnspeckleError
-from .contract import LUMA, TINT_FLOOR, mirrored_indices, padded
+from .contract import LAYOUTS_KEPT, LUMA, TINT_FLOOR, mirrored_indices, padded
 from .telemetry import import_openvino
 
 ov = import_openvino()
 ops = ov.opset13
 
-LAYOUTS_KEPT = 4
-
 
 class OpenVinoRuntime:
     name = "openvino"
 
-    def __init__(self, network: Path, threads: int | None) -> None:
+    def __init__(self, network: Path, threads: int | None, note: str = "CPU") -> None:
+        self.note = note
         self._path = network
         self._core = ov.Core()
         try:
@@ -70,7 +69,7 @@ class OpenVinoRuntime:
         tissue = ops.parameter([1, 1, height, width], np.uint8)
         scale = ops.parameter([1], np.float32)
 
-        planes = ops.convert(ops.transpose(pixels, np.int32([0, 3, 1, 2])) if colour else pixels, np.float32)
+        planes = ops.convert(ops.transpose(pixels, np.array([0, 3, 1, 2])) if colour else pixels, np.float32)
         luma = planes
         if colour:
             red, green, blue = ops.split(planes, 1, 3).outputs()
@@ -87,7 +86,7 @@ class OpenVinoRuntime:
         rounded = ops.round(ops.clamp(ops.add(planes, change), 0, layout.white), "half_to_even")
         result = ops.convert(rounded, layout.dtype)
         if colour:
-            result = ops.transpose(result, np.int32([0, 2, 3, 1]))
+            result = ops.transpose(result, np.array([0, 2, 3, 1]))
         return ov.Model([result], [pixels, tissue, scale])
 
     def _filtered(self, luma: Any, layout: Layout) -> Any:
@@ -104,4 +103,4 @@ class OpenVinoRuntime:
         image = ops.convert(image, network.input().get_element_type())
         network.get_parameters()[0].output(0).replace(image.output(0))
         output = ops.convert(network.get_results()[0].input_value(0), np.float32)
-        return ops.slice(output, np.int32([0, 0]), np.int32(layout.shape[:2]), np.int32([1, 1]), np.int32([2, 3]))
+        return ops.slice(output, np.array([0, 0]), np.array(layout.shape[:2]), np.array([1, 1]), np.array([2, 3]))

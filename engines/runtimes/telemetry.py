@@ -12,5 +12,6 @@ def import_openvino() -> Any:
     return import_module("openvino")
 
 
-def silence_onnx_runtime() -> None:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+def import_onnx_runtime(part: str) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as it loads
+    return import_module(f"onnxruntime.{part}")

@@ -1,5 +1,6 @@
 """Stills, and TIFF stacks."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -13,6 +14,8 @@ from ...engines.arrays import Pixels, check_size
 from ...engines.atomic import atomic_path
 from ...engines.errors import UnspeckleError
 from .contract import ASSUMED_FPS, NotAScanError, Picture, damaged, eight_bit
+
+warnings.filterwarnings("ignore", module="PIL")  # what matters is raised as an error too
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 _JPEG_OPTIONS = [cv2.IMWRITE_JPEG_QUALITY, 98, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]

@@ -30,8 +30,7 @@ class FrameReader:
             return np.array(frame.to_ndarray(), np.uint8 if name == "gray" else np.uint16)
         if name in _PLANAR and not self._colour:
             luma, *chroma = (
-                np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
-                for plane in frame.planes
+                np.asarray(plane).reshape(-1, plane.line_size)[: plane.height, : plane.width] for plane in frame.planes
             )
             if all(cv2.minMaxLoc(plane)[:2] == (128, 128) for plane in chroma):
                 full_range = name.startswith("yuvj") or frame.color_range == ColorRange.JPEG

@@ -17,7 +17,7 @@ from .contract import ASSUMED_FPS, Picture, Recording, eight_bit
 from .video import VideoFile
 from .video_frames import EXACT
 
-_H264 = ("libx264", {"crf": "10", "preset": "veryfast"})
+_H264 = ("libx264", {"qp": "10", "preset": "veryfast"})
 _MPEG2 = ("mpeg2video", {"qmin": "1", "qmax": "1", "b": "80M"})
 _CODECS = {
     ".mp4": _H264,

@@ -65,4 +65,4 @@ class Phantom:
         places = cv2.scaleAdd(self._breath, breath, self._at_rest)
         cv2.scaleAdd(self._pulse, pulse, places, places)
         phase = int(time_s / SPECKLE_PERIOD_S * SPECKLE_PHASES) % SPECKLE_PHASES
-        return np.asarray(cv2.remap(self._phases[phase], places, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+        return np.asarray(cv2.remap(self._phases[phase], places, None, cv2.INTER_LINEAR))

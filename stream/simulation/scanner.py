@@ -54,7 +54,7 @@ def scan(rng: Generator, tissue: Tissue, probe: Probe, processing: Processing) -
     mean_db = processing.filter(mean_db)
 
     # The grey curve bends and clips, so the mean grey is not the grey of the mean echo.
-    levels_db = np.arange(-90, 60, 0.5, np.float32)
+    levels_db = np.arange(-90, 60, 0.5, dtype=np.float32)
     deviations_db = np.quantile(speckle_db[::3, ::3], (np.arange(64) + 0.5) / 64)
     deviations_db -= deviations_db.mean()
     mean_curve = processing.grey(levels_db[:, None] + deviations_db).mean(1)
@@ -63,7 +63,7 @@ def scan(rng: Generator, tissue: Tissue, probe: Probe, processing: Processing) -
 
     places = beams.screen_map()
     speckled, truth = (
-        np.asarray(cv2.remap(image, places, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+        np.asarray(cv2.remap(image, places, None, cv2.INTER_LINEAR))
         for image in (processing.grey(mean_db + speckle_db), truth)
     )
     return Scan(processing.store(speckled), truth)

@@ -26,10 +26,12 @@ def replay(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")] = False,
 ) -> None:
     despeckle = Despeckler(engine, runtime, strength, threads)
+    if output.is_dir() and not source.is_dir():
+        output /= source.name
     if output.resolve() == source.resolve():
         raise UnspeckleError(f"{output} is the source, which is never overwritten; choose another output")
     if not source.is_dir():
-        _replay_file(despeckle, source, output / source.name if output.is_dir() else output, overwrite)
+        _replay_file(despeckle, source, output, overwrite)
         return
     found = (
         path for path in source.rglob("[!.]*") if path.is_file() and output.resolve() not in path.resolve().parents

@@ -32,7 +32,7 @@ class BrowserSink(Sink):
         try:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
             raise UnspeckleError(
                 f"the viewer cannot listen on {host} port {port}: {cause}; choose another --port"
             ) from error

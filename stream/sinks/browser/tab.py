@@ -67,7 +67,7 @@ class Tab:
         with suppress(ConnectionError):
             if self._asked_ns and (last := self._newest()):
                 await self._send(last, "end", original=True)
-            await self._socket.close(message=b"ended")
+            await self._socket.close()
 
     async def _hear(self, message: Next | Again | Choose) -> None:
         if isinstance(message, Choose):

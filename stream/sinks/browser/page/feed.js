@@ -24,8 +24,8 @@ export class Feed {
       this.onOpen();
     };
     socket.onmessage = (event) => this.onFrame(this.#parse(event.data));
-    socket.onclose = (event) => {
-      if (this.state === "open") this.state = event.reason === "ended" ? "ended" : "lost";
+    socket.onclose = () => {
+      if (this.state === "open") this.state = "lost";
       setTimeout(() => this.#connect(), RECONNECT_MS);
     };
   }
@@ -39,6 +39,7 @@ export class Feed {
     frame.original = frame.images > 1 ? image(1) : null;
     frame.capturedAt = this.#askedAt + frame.capturedAfterAskMs;
     if (frame.why === "next") this.#waiting = false;
+    if (frame.why === "end") this.state = "ended";
     return frame;
   }
 

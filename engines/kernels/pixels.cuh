@@ -1,0 +1,50 @@
+// What all kernels share. The constants are those of runtimes/contract.py.
+
+#ifdef __CUDA_ARCH__
+// Inline PTX, because cuda_fp16.h would make users install the toolkit's headers.
+__device__ inline unsigned short to_half(float value) {
+    unsigned short half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+    return half;
+}
+
+__device__ inline float from_half(unsigned short half) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+    return value;
+}
+#endif
+
+constexpr float LUMA_RED = 0.299f, LUMA_BLUE = 0.114f, TINT_FLOOR = 1.0f / 16;
+
+__device__ inline int thread_column() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline int thread_row() { return blockIdx.y * blockDim.y + threadIdx.y; }
+
+__device__ inline float white_of(int bits) { return (1 << bits) - 1; }
+
+__device__ inline float load_sample(const void* frame, int index, int bits) {
+    return bits == 8 ? ((const unsigned char*)frame)[index] : ((const unsigned short*)frame)[index];
+}
+
+__device__ inline void store_sample(void* frame, int index, int bits, float value) {
+    const float rounded = rintf(fminf(fmaxf(value, 0.0f), white_of(bits)));
+    if (bits == 8) ((unsigned char*)frame)[index] = rounded;
+    else ((unsigned short*)frame)[index] = rounded;
+}
+
+__device__ inline float load_luma(const void* frame, int pixel, int channels, int bits) {
+    if (channels == 1) return load_sample(frame, pixel, bits);
+    const float green = load_sample(frame, 3 * pixel + 1, bits);
+    return green + LUMA_RED * (load_sample(frame, 3 * pixel, bits) - green)
+                 + LUMA_BLUE * (load_sample(frame, 3 * pixel + 2, bits) - green);
+}
+
+// A network's tensors hold 16-bit or 32-bit floats.
+__device__ inline float load_real(const void* tensor, int index, int real_bits) {
+    return real_bits == 16 ? from_half(((const unsigned short*)tensor)[index]) : ((const float*)tensor)[index];
+}
+
+__device__ inline void store_real(void* tensor, int index, int real_bits, float value) {
+    if (real_bits == 16) ((unsigned short*)tensor)[index] = to_half(value);
+    else ((float*)tensor)[index] = value;
+}

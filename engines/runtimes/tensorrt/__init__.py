@@ -1,0 +1,1 @@
+"""The GPU runtime: a TensorRT engine between two CUDA kernels."""

@@ -1,0 +1,80 @@
+"""A TensorRT plan that is loaded on the GPU."""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from ...drivers.contract import gpu_failure
+from ...errors import UnspeckleError
+from .building import Blueprint, build_plan
+from .library import Library
+from .sequence import BoundNetwork
+
+log = logging.getLogger(__name__)
+
+
+class UnusablePlanError(UnspeckleError):
+    """The plan is damaged, or was made for another GPU or version."""
+
+
+class Plan:
+    def __init__(self, library: Library, serialized: bytes, name: str) -> None:
+        self._library, self._name = library, name
+        api = library.api
+        library.errors.clear()
+        self._runtime = api.Runtime(library.logger)  # which must outlive its engine
+        engine = self._engine = self._runtime.deserialize_cuda_engine(serialized)
+        if engine is None:
+            raise UnusablePlanError(f"TensorRT cannot load {name} ({library.complaint()}); run `unspeckle build` here")
+        tensors = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        tensors.sort(key=lambda tensor: engine.get_tensor_mode(tensor) != api.TensorIOMode.INPUT)
+        kinds = {engine.get_tensor_dtype(tensor) for tensor in tensors}
+        if len(tensors) != 2 or kinds not in ({api.DataType.HALF}, {api.DataType.FLOAT}):
+            raise UnspeckleError(f"{name} must map one (1, 1, H, W) float image to another; export it so")
+        self._input, self._output = tensors
+        self._config: Any = None
+        self.real_bits = 16 if api.DataType.HALF in kinds else 32
+
+    @classmethod
+    def cached_or_built(cls, library: Library, blueprint: Blueprint) -> "Plan":
+        entry, name = blueprint.cache_entry(library), blueprint.network.name
+        if (serialized := entry.read()) is not None:
+            try:
+                return cls(library, serialized, name)
+            except UnusablePlanError:
+                log.info("The cached engine for %s does not load on this GPU", name)
+        serialized = build_plan(library, blueprint)
+        entry.write(serialized)
+        return cls(library, serialized, name)
+
+    def bind(self, size: tuple[int, int], source: int, target: int, stream: int, owner: ExitStack) -> BoundNetwork:
+        # A context for each size: a captured graph holds on to its context's state.
+        contexts = [self._new_context()]
+        owner.callback(contexts.clear)
+        shape = (1, 1, *size)
+        if not contexts[0].set_input_shape(self._input, shape):
+            raise UnspeckleError(f"{self._name} was not built for frames of {size[1]}×{size[0]}; use its ONNX file")
+        if tuple(contexts[0].get_tensor_shape(self._output)) != shape:
+            raise UnspeckleError(f"{self._name} must map one (1, 1, H, W) float image to another; export it so")
+        self._succeed(contexts[0].set_tensor_address, self._input, source)
+        self._succeed(contexts[0].set_tensor_address, self._output, target)
+        return BoundNetwork(
+            enqueue=lambda: self._succeed(contexts[0].execute_async_v3, stream),
+            capturable=lambda: not self._library.is_rtx or contexts[0].is_stream_capturable(stream),
+        )
+
+    def _new_context(self) -> Any:
+        if self._library.is_rtx:
+            config = self._config = self._config or self._engine.create_runtime_config()  # it must outlive contexts
+            # By default it starts on slow general kernels, which a graph would then keep for good.
+            strategies = self._library.api.DynamicShapesKernelSpecializationStrategy
+            config.dynamic_shapes_kernel_specialization_strategy = strategies.EAGER
+            return self._succeed(self._engine.create_execution_context, config)
+        return self._succeed(self._engine.create_execution_context)
+
+    def _succeed(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        if not (result := call(*arguments)):
+            cause = self._library.complaint()
+            raise gpu_failure(cause, out_of_memory="outofmemory" in cause.lower().replace(" ", ""))
+        return result

@@ -1,0 +1,67 @@
+import os
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import settings
+from running import COMMAND, lacking, need_program
+
+from unspeckle.engines.runtimes.tensorrt.library import load_library
+
+collect_ignore = ["gpu/on_device"]  # gpu/test_stand_in.py runs these, in a process of their own
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not Path(os.environ.get("UNSPECKLE_DATA", ""), "cines").is_dir():
+        lacking("UNSPECKLE_DATA does not name the folder of real scans")
+    return Path(os.environ["UNSPECKLE_DATA"])
+
+
+@pytest.fixture
+def address():
+    """Makes ipc addresses, in a folder short enough for them."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield lambda name="link": f"ipc://{folder}/{name}"
+
+
+@pytest.fixture
+def start():
+    """Starts `unspeckle` commands, and leaves none behind."""
+    started = []
+
+    def start(*arguments, prefix=(), **options):
+        command = [*prefix, *COMMAND, *map(str, arguments)]
+        started.append(psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            for each in (*process.children(recursive=True), process):
+                each.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = need_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture(scope="session")
+def tensorrt_rtx():
+    if not find_spec("tensorrt_rtx"):
+        lacking("TensorRT-RTX has no wheel for this platform")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNSPECKLE_TENSORRT", "tensorrt_rtx")
+        yield load_library()

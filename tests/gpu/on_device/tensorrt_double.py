@@ -1,0 +1,72 @@
+"""Replaces TensorRT's execution, which needs a GPU, with ONNX Runtime. Plans are still really built."""
+
+import ctypes
+from unittest.mock import create_autospec
+
+import numpy as np
+
+from unspeckle.engines.runtimes.telemetry import import_onnx_runtime
+from unspeckle.engines.runtimes.tensorrt import plan as plan_module
+from unspeckle.engines.runtimes.tensorrt.building import build_plan
+from unspeckle.engines.runtimes.tensorrt.precision import with_precision
+
+
+class Execution:
+    def __init__(self, monkeypatch, api, libcuda):
+        self.api, self.libcuda = api, libcuda
+        self.built = {}  # each plan's blueprint
+        self.builds = 0
+        self.callbacks = []
+        runtime = create_autospec(api.Runtime, instance=True)
+        runtime.deserialize_cuda_engine.side_effect = self.engine
+        monkeypatch.setattr(api, "Runtime", lambda logger: runtime)
+        monkeypatch.setattr(plan_module, "build_plan", self.build)
+
+    def build(self, library, blueprint):
+        plan = build_plan(library, blueprint)
+        self.built[plan] = blueprint
+        self.builds += 1
+        return plan
+
+    def engine(self, plan):
+        if plan not in self.built:
+            return None
+        api, blueprint = self.api, self.built[plan]
+        sessions = import_onnx_runtime("capi.onnxruntime_inference_collection")
+        session = sessions.InferenceSession(with_precision(blueprint.network, blueprint.precision))
+        source, target = session.get_inputs()[0], session.get_outputs()[0]
+        half = source.type == "tensor(float16)"
+        engine = create_autospec(api.ICudaEngine, instance=True, num_io_tensors=2)
+        engine.get_tensor_name.side_effect = [target.name, source.name].__getitem__
+        modes = {source.name: api.TensorIOMode.INPUT, target.name: api.TensorIOMode.OUTPUT}
+        engine.get_tensor_mode.side_effect = modes.__getitem__
+        engine.get_tensor_dtype.return_value = api.DataType.HALF if half else api.DataType.FLOAT
+        engine.create_runtime_config.return_value = create_autospec(api.IRuntimeConfig, instance=True, spec_set=True)
+        engine.create_execution_context.side_effect = lambda *_: self.context(session, blueprint, half)
+        return engine
+
+    def context(self, session, blueprint, half):
+        source, target = session.get_inputs()[0].name, session.get_outputs()[0].name
+        shapes, addresses = {}, {}
+
+        def tensor(name):
+            size = int(np.prod(shapes[source])) * (2 if half else 4)
+            memory = (ctypes.c_char * size).from_address(addresses[name])
+            return np.frombuffer(memory, np.float16 if half else np.float32).reshape(shapes[source])
+
+        @ctypes.CFUNCTYPE(None)
+        def infer():
+            tensor(target)[:] = session.run(None, {source: tensor(source)})[0]
+
+        self.callbacks.append(infer)
+        context = create_autospec(self.api.IExecutionContext, instance=True)
+        context.set_input_shape.side_effect = lambda name, shape: (
+            shapes.update({name: shape}) or max(shape) <= blueprint.longest_side
+        )
+        context.get_tensor_shape.side_effect = lambda name: shapes[source]
+        context.set_tensor_address.side_effect = lambda name, address: addresses.update({name: address}) or True
+        context.is_stream_capturable.return_value = True
+        context.execute_async_v3.side_effect = lambda stream: (
+            self.libcuda.stand_in_enqueue(ctypes.c_void_p(stream), infer) == 0
+        )
+        return context

@@ -1,0 +1,65 @@
+"""Small inputs, made on the spot."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+from unspeckle.stream.files import open_recording
+from unspeckle.stream.simulation.anatomy import Tissue, random_tissue
+from unspeckle.stream.simulation.probe import Probe
+from unspeckle.stream.simulation.scanner import Processing, scan
+
+
+def speckled(height=96, width=128, seed=0):
+    """A scan of even tissue."""
+    return scan(np.random.default_rng(seed), Tissue.even(height, width), Probe(1, 2), Processing()).speckled
+
+
+def anatomy(height=192, width=256, seed=0):
+    rng = np.random.default_rng(seed)
+    return scan(rng, random_tissue(rng, height, width), Probe(1, 2), Processing())
+
+
+def save_video(path, frames, codec="libx264", pix_fmt="yuv420p", times_ms=None, rotation=0, audio=False, **options):
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, 25, {"crf": "5"} if codec == "libx264" else {})
+        (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pix_fmt
+        tick = stream.codec_context.time_base = Fraction(1, 1000 if times_ms else 25)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        sound = container.add_stream("aac", 8000, layout="mono") if audio else None
+        for index, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3), "rgb24")
+            frame.pts, frame.time_base = times_ms[index] if times_ms else index, tick
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+        if sound:
+            tone = np.sin(np.arange(320 * len(frames), dtype=np.float32) / 3)[None] / 2
+            block = av.AudioFrame.from_ndarray(tone, "fltp", "mono")
+            block.sample_rate, block.pts = 8000, 0
+            container.mux(sound.encode(block) + sound.encode(None))
+    return path
+
+
+def frames_of(path):
+    return [picture.pixels for picture in open_recording(path).pictures()]
+
+
+def save_network(path, nodes, constants=None, channels=1):
+    """An ONNX engine from `image` to `out`."""
+    ends = (helper.make_tensor_value_info(end, TensorProto.FLOAT, [1, channels, "h", "w"]) for end in ("image", "out"))
+    weights = [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in (constants or {}).items()]
+    graph = helper.make_graph(nodes, "test", [next(ends)], [next(ends)], weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10), path)
+    return path
+
+
+def save_halving_network(path):
+    return save_network(path, [helper.make_node("Mul", ["image", "half"], ["out"])], {"half": np.float32(0.5)})
+
+
+def difference(one, other):
+    return np.abs(np.asarray(one, float) - np.asarray(other, float))

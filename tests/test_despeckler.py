@@ -1,0 +1,131 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from onnx import helper
+from samples import anatomy, difference, save_halving_network, save_network, speckled
+
+from unspeckle import Despeckler, UnspeckleError
+from unspeckle.stream.simulation.anatomy import Tissue
+from unspeckle.stream.simulation.probe import Probe
+from unspeckle.stream.simulation.scanner import Processing, scan
+
+
+@pytest.fixture(scope="module")
+def despeckle():
+    return Despeckler(threads=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_beats_the_best_gaussian_blur(despeckle, seed):
+    scene = anatomy(seed=seed)
+
+    def error(image):
+        return np.mean((image - scene.truth) ** 2)
+
+    blurs = (cv2.GaussianBlur(scene.speckled, (0, 0), sigma) for sigma in (1, 2, 3, 4, 6))
+    assert error(despeckle(scene.speckled)) < 0.9 * min(map(error, blurs))
+
+
+@pytest.mark.parametrize(("radius", "contrast_db"), [(5, -20), (9, -10), (2.5, 22)])
+def test_small_lesions_keep_their_contrast(despeckle, radius, contrast_db):
+    rng, tissue = np.random.default_rng(1), Tissue.even(192, 192)
+    for x in (40, 96, 152):
+        for y in (40, 96, 152):
+            tissue.lesion(rng, complex(x, y), radius, contrast_db)
+    scene = scan(rng, tissue, Probe(1, 2), Processing())
+    level = np.median(scene.truth)
+    lesions = abs(scene.truth - level) > 0.5 * abs(scene.truth - level).max()
+    kept = (despeckle(scene.speckled)[lesions].mean() - level) / (scene.speckled[lesions].mean() - level)
+    assert 0.8 < kept < 1.1
+
+
+@pytest.mark.parametrize("grey", [0, 1, 8, 128, 255])
+def test_flat_frames_come_back_exactly(despeckle, grey):
+    assert (despeckle(np.full((96, 128), grey, np.uint8)) == grey).all()
+
+
+def test_nothing_is_drawn_into_fluid(despeckle):
+    frame = speckled(192, 256)
+    frame[40:150, 60:200] = 5
+    assert difference(despeckle(frame), frame)[60:130, 80:180].max() <= 2
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 70), (33, 2, 3), (431, 637), (50, 67, 3)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_every_pixel_goes_through_the_network_in_its_place(tmp_path, shape, dtype):
+    grey = np.random.default_rng(0).integers(0, np.iinfo(dtype).max // 2, shape[:2], dtype) * 2
+    frame = grey if len(shape) == 2 else np.dstack([grey] * 3)
+    result = Despeckler(save_halving_network(tmp_path / "half.onnx"))(frame)
+    assert result.dtype == dtype
+    assert np.array_equal(result, frame // 2)
+
+
+def test_padding_leaves_no_edge(despeckle):
+    result = despeckle(speckled(100, 131))
+    assert abs(result[-2:].mean() - result.mean()) < 4
+    assert abs(result[:, -2:].mean() - result.mean()) < 4
+
+
+@pytest.mark.parametrize("scale", [4, 16, 257])
+def test_bit_depth_does_not_change_the_picture(despeckle, scale):
+    frame = speckled()
+    assert difference(despeckle(frame.astype(np.uint16) * scale) / scale, despeckle(frame)).max() < 0.7
+
+
+def test_grey_as_rgb_gives_the_grey_result(despeckle):
+    frame = speckled()
+    assert np.array_equal(despeckle(np.dstack([frame] * 3)), np.dstack([despeckle(frame)] * 3))
+
+
+def test_a_tint_is_filtered_and_kept(despeckle):
+    sepia = np.rint(speckled()[..., None] * [1.0, 0.8, 0.5]).astype(np.uint8)
+    result = despeckle(sepia)
+    assert (result.std((0, 1)) < 0.4 * sepia.std((0, 1))).all()
+    assert np.median(result[..., 2] / result[..., 0]) == pytest.approx(0.5, abs=0.02)
+
+
+def test_strength_blends(despeckle):
+    frame = speckled()
+    assert difference(Despeckler(strength=0.25)(frame), 0.75 * frame + 0.25 * despeckle(frame)).max() < 0.7
+    assert np.array_equal(Despeckler(strength=0)(frame), frame)
+    assert np.array_equal(Despeckler("none")(frame), frame)
+
+
+def test_views_and_threads_get_their_own_results(despeckle):
+    frames = [speckled(128, 96, seed).T for seed in range(8)]
+    expected = [despeckle(frame.copy()) for frame in frames]
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(despeckle, frames)), expected)
+    assert np.array_equal(list(despeckle.video(iter(frames))), expected)
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (np.zeros((8, 8), np.float32), "float32"),
+        (np.zeros((8, 8, 4), np.uint8), r"\(8, 8, 4\)"),
+        (np.zeros((0, 8), np.uint8), "8×0"),
+        (np.zeros((1, 8193), np.uint8), "8192×8192"),
+        (None, "NoneType"),
+    ],
+)
+def test_bad_frames_are_refused(despeckle, frame, cause):
+    with pytest.raises(UnspeckleError, match=cause):
+        despeckle(frame)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"engine": "magic"}, {"runtime": "magic"}, {"strength": 1.5}, {"strength": float("nan")}, {"threads": 0}],
+)
+def test_bad_settings_are_refused(options):
+    with pytest.raises(UnspeckleError, match=next(iter(options))):
+        Despeckler(**options)
+
+
+def test_a_network_of_another_kind_is_refused(tmp_path):
+    shrinking = helper.make_node("MaxPool", ["image"], ["out"], kernel_shape=[2, 2], strides=[2, 2])
+    with pytest.raises(UnspeckleError, match=r"\(1, 1, H, W\)"):
+        Despeckler(save_network(tmp_path / "shrink.onnx", [shrinking]))(speckled())

@@ -1,0 +1,125 @@
+import json
+from itertools import islice
+
+import cv2
+import msgspec
+import numpy as np
+import pytest
+import torch
+from running import refusal, succeed
+from samples import difference, speckled
+
+from unspeckle import Despeckler, UnspeckleError
+from unspeckle.calibration import losses
+from unspeckle.calibration.batches import mask_blind_spots
+from unspeckle.calibration.grain import draw_grain, grain_filters
+from unspeckle.calibration.networks.prssd import RealTimeUNet
+from unspeckle.calibration.optimizer import orthogonalised
+from unspeckle.calibration.recipe import RECIPES, Recipe, load_recipe
+from unspeckle.calibration.training import Trainer
+from unspeckle.engines.catalogue import WEIGHTS
+
+CPU = torch.device("cpu")
+SCANS = [speckled(128, 128, seed) for seed in range(2)]
+
+
+def small_recipe(**changes):
+    recipe = msgspec.to_builtins(load_recipe("prssd"))
+    recipe["data"] |= {"scenes_in_play": 8, "simulated_crops": 4, "crop_px": 64}
+    return msgspec.convert(recipe | {"steps": 12} | changes, Recipe)
+
+
+def test_gain_and_offset_pass_through_any_weights():
+    torch.manual_seed(0)
+    network, image = RealTimeUNet((8, 16), (1, 1)), torch.rand(1, 1, 32, 48)
+    torch.nn.init.normal_(network.head.weight, std=0.1)
+    assert not torch.allclose(network(image), image, atol=0.01)
+    assert torch.allclose(network(0.3 * image + 0.2), 0.3 * network(image) + 0.2, atol=1e-5)
+
+
+def test_blind_spots_hide_their_pixels_and_alone_count():
+    images = np.arange(2 * 64 * 64, dtype=np.float32).reshape(2, 1, 64, 64)
+    masked, blind = mask_blind_spots(np.random.default_rng(0), images)
+    assert blind.any()
+    assert np.array_equal(masked != images, blind)
+    output = images + np.where(blind, 3, 100)
+    assert losses.blind_spot_loss(*map(torch.from_numpy, (output, images, blind))) == 3
+
+
+def test_the_rayleigh_term_is_least_at_the_true_level():
+    envelope = np.random.default_rng(0).rayleigh(size=(1, 1, 256, 256))
+    scan = torch.from_numpy(0.5 + np.log(envelope) / losses.NEPERS_PER_RANGE)
+    offsets = np.arange(-10, 11) / 255
+    best = min(offsets, key=lambda offset: losses.rayleigh_loss(scan.mean() + offset + 0 * scan, scan))
+    assert abs(best) <= 1 / 255
+
+
+def test_the_ssim_term_agrees_with_scikit_image():
+    from skimage.metrics import structural_similarity
+
+    one, other = SCANS[0] / 255, cv2.blur(SCANS[0], (5, 5)) / 255
+    loss = losses.ssim_loss(*(torch.from_numpy(image)[None, None] for image in (one, other)))
+    assert 1 - loss == pytest.approx(structural_similarity(one, other, data_range=1), abs=0.03)
+
+
+@pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
+def test_updates_are_near_orthogonal(shape):
+    torch.manual_seed(0)
+    assert (abs(torch.linalg.svdvals(orthogonalised(100 * torch.randn(shape))) - 1) < 0.35).all()
+
+
+def test_drawn_grain_is_like_the_measured_grain():
+    rng = np.random.default_rng(0)
+    grain = cv2.GaussianBlur(rng.normal(0, 40, (256, 256)), (0, 0), 2, sigmaY=0.7)
+    drawn = draw_grain(rng, grain_filters([np.uint8(120 + grain)])[0], (256, 256))
+    for axis in (0, 1):
+        assert np.diff(drawn, axis=axis).std() == pytest.approx(np.diff(grain, axis=axis).std(), rel=0.25)
+
+
+def test_a_resumed_run_gives_the_same_weights(tmp_path):
+    straight = Trainer(small_recipe(), SCANS, tmp_path / "straight", CPU)
+    list(straight.steps())
+    interrupted = Trainer(small_recipe(), SCANS, tmp_path / "resumed", CPU)
+    list(islice(interrupted.steps(), 5))
+    interrupted.save()
+    resumed = Trainer(small_recipe(), SCANS, tmp_path / "resumed", CPU)
+    assert len(list(resumed.steps())) == 7
+    assert all(map(torch.equal, straight.network.parameters(), resumed.network.parameters()))
+    with pytest.raises(UnspeckleError, match="another recipe"):
+        Trainer(small_recipe(seed=9), SCANS, tmp_path / "resumed", CPU)
+
+
+def test_divergence_leaves_the_last_good_checkpoint(tmp_path):
+    trainer = Trainer(small_recipe(learning_rate=1e20), SCANS, tmp_path / "run", CPU)
+    trainer.save()
+    good = (tmp_path / "run").read_bytes()
+    with pytest.raises(UnspeckleError, match="diverged"):
+        list(trainer.steps())
+    assert (tmp_path / "run").read_bytes() == good
+
+
+def test_the_command_trains_an_engine_that_matches_its_network(tmp_path):
+    for index, scan in enumerate(SCANS):
+        cv2.imwrite(tmp_path / f"{index}.png", scan)
+    recipe = small_recipe(steps=120)
+    text = (RECIPES / "prssd.toml").read_text().split("[data]")[0] + "".join(
+        f"[{table}]\n"
+        + "".join(f"{key} = {json.dumps(value)}\n" for key, value in msgspec.to_builtins(recipe)[table].items())
+        for table in ("data", "loss")
+    )
+    (tmp_path / "recipe.toml").write_text(text)
+    engine = tmp_path / "mine.onnx"
+    succeed("train", tmp_path, "-o", engine, "--recipe", tmp_path / "recipe.toml", "--steps", 120, "--threads", 1)
+    frame = speckled(64, 160, seed=5)
+    result = Despeckler(engine)(frame)
+    assert result.std() < 0.9 * frame.std()
+    network = Trainer(recipe, SCANS, tmp_path / "mine.checkpoint.safetensors", CPU).network
+    assert difference(result, 255 * network(torch.from_numpy(frame)[None, None] / 255).detach().numpy()).max() < 0.51
+    assert b"site-packages" not in engine.read_bytes() + (WEIGHTS / "prssd.onnx").read_bytes()
+
+
+def test_an_empty_folder_and_a_misspelt_recipe(tmp_path):
+    assert "no scans" in refusal("train", tmp_path, "-o", tmp_path / "a.onnx")
+    (tmp_path / "recipe.toml").write_text("stepz = 3")
+    with pytest.raises(UnspeckleError, match="stepz"):
+        load_recipe(str(tmp_path / "recipe.toml"))

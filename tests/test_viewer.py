@@ -1,0 +1,180 @@
+import http.client
+import re
+import threading
+import time
+from urllib.parse import urlsplit
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from running import eventually, read_stats, viewer_url
+from samples import difference, speckled
+
+from unspeckle import Despeckler, Publisher
+
+expect.set_options(timeout=20_000)
+FRAME = speckled(120, 160)
+CLEAN = Despeckler()(FRAME)
+
+
+class Scanner(threading.Thread):
+    """Sends `frame` 20 times a second, unless it is None."""
+
+    def __init__(self, address):
+        super().__init__(daemon=True)
+        self.publisher, self.frame, self.on = Publisher(address), FRAME, True
+
+    def run(self):
+        with self.publisher:
+            while self.on:
+                if (frame := self.frame) is not None:
+                    self.publisher.send(frame)
+                time.sleep(0.05)
+
+
+@pytest.fixture
+def scanner(address):
+    scanner = Scanner(address())
+    scanner.start()
+    yield scanner
+    scanner.on = False
+
+
+@pytest.fixture
+def watch(start, browser, scanner):
+    context, errors = browser.new_context(), []
+
+    def watch(*arguments):
+        live = start("live", scanner.publisher.address, "--port", 0, "--no-open", "--budget-ms", 400, *arguments)
+        page = context.new_page()
+        page.on("pageerror", errors.append)
+        page.goto(viewer_url(live))
+        expect(page.locator("#picture")).to_be_visible()
+        return page, live
+
+    yield watch
+    context.close()
+    assert not errors
+
+
+def shown(page):
+    width, pixels = page.evaluate(
+        "[canvas.width, [...canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data]]"
+    )
+    return np.reshape(pixels, (-1, width, 4))[..., :3]
+
+
+def shows(page, expected):
+    expected = expected if expected.ndim == 3 else np.dstack([expected] * 3)
+    eventually(lambda: (got := shown(page)).shape == expected.shape and difference(got, expected).max() <= 1)
+
+
+def test_the_four_views(watch):
+    page, _ = watch()
+    shows(page, CLEAN)
+    expect(page.locator("#banners p:visible")).to_have_count(0)
+    page.get_by_role("button", name="Original").click()
+    shows(page, FRAME)
+    expect(page.locator("#unfiltered")).to_be_visible()
+    page.keyboard.press("4")
+    shows(page, (128 + 2 * (FRAME.astype(int) - CLEAN)).clip(0, 255))
+    page.keyboard.press("3")
+    shows(page, np.hstack([FRAME[:, :80], CLEAN[:, 80:]]))
+    box = page.locator("#picture").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 50)
+    shows(page, np.hstack([FRAME[:, :40], CLEAN[:, 40:]]))
+
+
+def test_strength_and_engine_change_live(watch, scanner, tmp_path):
+    page, live = watch("--stats", tmp_path / "stats.json")
+    page.locator("#strength").fill("50")
+    shows(page, FRAME / 2 + CLEAN / 2)
+    page.keyboard.press("e")
+    page.locator("#engine").select_option("none")
+    shows(page, FRAME)
+    expect(page.locator("#unfiltered")).to_contain_text("old")
+    scanner.on = False
+    expect(page.locator("#no-signal")).to_contain_text("the feed has ended")
+    assert live.wait(10) == 0
+    stats = read_stats(tmp_path / "stats.json")
+    assert {"prssd", "none"} <= set(stats["engines"])
+    assert stats["paint_ms"]["p50"] > 0
+
+
+def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(watch, scanner):
+    page, _ = watch()
+    page.keyboard.press("Space")
+    scanner.frame = np.zeros_like(FRAME)
+    expect(page.locator("#frozen")).to_contain_text(re.compile(r"\d\.\d s old"))
+    with page.expect_download() as download:
+        page.keyboard.press("s")
+    assert np.array_equal(cv2.imread(download.value.path(), cv2.IMREAD_GRAYSCALE), CLEAN)
+    page.keyboard.press("2")
+    shows(page, FRAME)
+    page.keyboard.press("Space")
+    shows(page, scanner.frame)
+    expect(page.locator("#frozen")).to_be_hidden()
+
+
+def test_the_page_raises_its_own_alarm_when_the_display_hangs(watch):
+    page, live = watch()
+    (display,) = (child for child in live.children() if "display" in child.cmdline())
+    display.suspend()
+    expect(page.locator("#no-signal")).to_contain_text("s old")
+    shows(page, CLEAN)
+    display.resume()
+    expect(page.locator("#banners p:visible")).to_have_count(0)
+
+
+def test_late_frames_are_shown_and_marked(watch):
+    page, _ = watch("--budget-ms", 0.01)
+    expect(page.locator("#late")).to_contain_text("budget 0.01 ms")
+    shows(page, CLEAN)
+
+
+def test_a_stalled_tab_skips_to_the_newest_frame(watch, scanner):
+    page, _ = watch()
+    page.evaluate("""() => {
+        window.drawn = [];
+        const put = CanvasRenderingContext2D.prototype.putImageData;
+        CanvasRenderingContext2D.prototype.putImageData = function (image, ...rest) {
+            drawn.push(image.data[0]);
+            put.call(this, image, ...rest);
+        };
+    }""")
+    threading.Timer(1.5, lambda: setattr(scanner, "frame", np.zeros_like(FRAME))).start()
+    page.evaluate("() => { drawn.length = 0; for (const end = Date.now() + 3000; Date.now() < end; ); }")
+    shows(page, np.zeros_like(FRAME))
+    assert page.evaluate("drawn.indexOf(0)") <= 1  # the one frame that was on its way
+
+
+def test_colour_and_twelve_bit_frames(watch, scanner):
+    page, _ = watch("--engine", "none")
+    scanner.frame = np.dstack([FRAME, FRAME // 2, FRAME // 4])[:51, :77]
+    shows(page, scanner.frame)
+    scanner.frame = FRAME.astype(np.uint16) * 16
+    shows(page, FRAME)
+
+
+def status(url, path, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", url.port)
+    connection.request("GET", path, headers=headers)
+    return connection.getresponse().status
+
+
+def test_other_sites_and_names_are_refused(start, address):
+    url = urlsplit(viewer_url(start("display", "--from", address(), "--port", 0, "--no-open")))
+    assert status(url, "/") == status(url, "/viewer.js", Host=f"localhost:{url.port}") == 200
+    assert status(url, "/", Host="rebound.example") == 403
+    for origin in ("http://other.example", "http://127.0.0.1:1", "null"):
+        assert status(url, "/frames", Origin=origin) == 403
+
+
+def test_beyond_loopback_a_token_is_needed(start, address):
+    display = start("display", "--from", address(), "--host", "0.0.0.0", "--port", 0, "--no-open")
+    url = urlsplit(viewer_url(display))
+    assert status(url, f"/?{url.query}") == 200
+    assert status(url, "/") == status(url, "/frames") == status(url, "/?token=%C3%A9") == 403

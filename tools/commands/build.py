@@ -1,0 +1,60 @@
+"""`unspeckle build`."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from ...engines.atomic import write_atomically
+from ...engines.catalogue import DEFAULT_ENGINE, PLAN_SUFFIXES, find_network
+from ...engines.drivers import open_driver
+from ...engines.drivers.contract import NoGpuError
+from ...engines.errors import UnspeckleError
+from ...engines.runtimes.tensorrt.building import Blueprint, build_plan, named_targets
+from ...engines.runtimes.tensorrt.library import Library, load_library
+from ...engines.runtimes.tensorrt.precision import is_quantized, read_network
+from .. import options
+
+
+def build(
+    engine: options.Engine = DEFAULT_ENGINE,
+    precision: Annotated[Literal["fp16", "int8", "fp32"], Option(help="int8 quantizes first.")] = "fp16",
+    target: Annotated[str | None, Option(help="A GPU family, such as sm86.", show_default="this GPU")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", dir_okay=False, help="Also write FILE.engine.")] = None,
+) -> None:
+    network, library = find_network(engine), load_library()
+    if output and output.suffix.lower() not in PLAN_SUFFIXES:
+        raise UnspeckleError(f"{output} would not be taken as an engine; end its name in {', '.join(PLAN_SUFFIXES)}")
+    quantized = is_quantized(read_network(network))
+    gpu = _gpu(library, target)
+    with tempfile.TemporaryDirectory() as scratch:
+        if precision == "int8" and not quantized:
+            from ...calibration.quantization import quantize_network
+
+            float_network, network = network, Path(scratch, f"{network.stem}-int8.onnx")
+            print(f"INT8 loses {quantize_network(float_network, network).loss_db:.2f} dB on simulated scans")
+        blueprint = Blueprint(network, precision, *gpu)
+        plan = build_plan(library, blueprint)
+        cached = blueprint.cache_entry(library).write(plan)
+    if output:
+        write_atomically(output, plan)
+    taken_by_name = precision == "fp16" or quantized
+    print(
+        f"Wrote {output or cached}. Use it with --engine {engine if taken_by_name and not output else output or cached}"
+    )
+
+
+def _gpu(library: Library, target: str | None) -> tuple[int, str]:
+    targets = {f"sm{sm}": sm for sm in named_targets(library)}
+    name = target and target.lower().replace("_", "")
+    if name in targets:
+        return targets[name], ""
+    others = f"--target takes {', '.join(targets)}" if targets else "only tensorrt-rtx can build for another GPU"
+    try:
+        driver = open_driver()
+    except NoGpuError as error:
+        raise UnspeckleError(f"there is no GPU here to build {target or 'an engine'} for; {others}") from error
+    if name not in (None, f"sm{driver.sm}"):
+        raise UnspeckleError(f"this GPU is sm{driver.sm}, not {target}; {others}")
+    return driver.sm, driver.device_name

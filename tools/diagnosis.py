@@ -1,0 +1,100 @@
+"""What is available on this machine, and the command that installs what is not."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module, metadata
+
+from ..engines.arrays import Layout
+from ..engines.catalogue import DEFAULT_ENGINE, find_network
+from ..engines.drivers import open_driver
+from ..engines.errors import UnspeckleError
+from ..engines.kernels import cubin
+from ..engines.runtimes.tensorrt.library import load_library
+from .gpu_check import parity
+from .gpu_check.outcome import Outcome, attempt
+
+GSTREAMER_REMEDY = (
+    "sudo apt-get install libgirepository1.0-dev libcairo2-dev pkg-config gir1.2-gst-plugins-base-1.0 "
+    "gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav gstreamer1.0-x && pip install 'PyGObject<3.51'"
+)
+
+
+def _packages(remedy: str, *names: str) -> str:
+    try:
+        return ", ".join(f"{name} {metadata.version(name)}" for name in names)
+    except metadata.PackageNotFoundError as error:
+        raise ImportError(f"{error.name} is not installed; run: pip install {remedy}") from error
+
+
+def _openvino() -> str:
+    found = _packages("openvino", "openvino")
+    from ..engines.runtimes.openvino import OpenVinoRuntime
+
+    frame = parity.speckle(Layout(96, 128, 1, 8))
+    if OpenVinoRuntime(find_network(DEFAULT_ENGINE), None).run(frame, 1, None).std() >= frame.std():
+        raise UnspeckleError(f"{DEFAULT_ENGINE} removes no speckle; install unspeckle again")
+    return f"{found}; {DEFAULT_ENGINE} runs"
+
+
+def _tensorrt() -> str:
+    library = load_library()
+    return f"{library.edition} {library.api.__version__}"
+
+
+def _gpu() -> str:
+    driver = open_driver()
+    return f"{driver.device_name} (sm{driver.sm}), through {driver.name}"
+
+
+def _nvrtc() -> str:
+    _packages("cuda-bindings nvidia-cuda-nvrtc", "cuda-bindings")
+    try:
+        cubin(86)
+    except UnspeckleError as error:
+        raise ImportError(str(error)) from error
+    return "the kernels compile"
+
+
+def _gstreamer() -> str:
+    try:
+        import_module("gi").require_version("Gst", "1.0")
+        gst = import_module("gi.repository.Gst")
+    except (ImportError, ValueError) as error:
+        found = "only its Python binding is missing" if shutil.which("gst-launch-1.0") else "it is not installed"
+        raise ImportError(f"{found}; on Debian or Ubuntu run: {GSTREAMER_REMEDY}") from error
+    return str(gst.version_string())
+
+
+def _video_codecs() -> str:
+    found = _packages("av", "av")
+    wanted = ("h264", "hevc", "mpeg2video", "mjpeg", "ffv1", "libx264")
+    if missing := set(wanted) - import_module("av").codecs_available:
+        raise ImportError(f"no {', '.join(sorted(missing))}; run: pip install --force-reinstall --only-binary av av")
+    return f"{found}: {', '.join(wanted)}"
+
+
+def _dicom_codecs() -> str:
+    _packages("pydicom", "pydicom")
+    from pydicom import uid
+    from pydicom.pixels import get_decoder
+
+    syntaxes = {"JPEG": uid.JPEGBaseline8Bit, "lossless JPEG": uid.JPEGLosslessSV1, "JPEG-LS": uid.JPEGLSLossless}
+    syntaxes |= {"JPEG 2000": uid.JPEG2000, "RLE": uid.RLELossless}
+    if missing := [name for name, syntax in syntaxes.items() if not get_decoder(syntax).is_available]:
+        raise ImportError(f"no {', '.join(missing)}; run: pip install 'pylibjpeg[all]'")
+    return ", ".join(syntaxes)
+
+
+def diagnose() -> Iterator[Outcome]:
+    yield attempt("OpenVINO", _openvino)
+    yield attempt("TensorRT", _tensorrt)
+    yield attempt("NVRTC", _nvrtc)
+    yield (gpu := attempt("GPU and driver", _gpu))
+    if gpu.verdict == "passed":
+        yield attempt("Kernel parity", lambda: parity.kernels_match_numpy(open_driver()))
+        yield attempt("TensorRT parity", lambda: parity.matches_cpu(open_driver(), "fp16", 2))
+    yield attempt("GStreamer", _gstreamer)
+    yield attempt("Video codecs", _video_codecs)
+    yield attempt("DICOM codecs", _dicom_codecs)
+    yield attempt("Training", partial(_packages, "'.[train]'", "torch", "onnx", "onnxscript", "safetensors"))

@@ -1,0 +1,83 @@
+"""Whether the GPU gives the CPU's pixels."""
+
+from contextlib import ExitStack
+
+import numpy as np
+
+from ...engines.arrays import Floats, Layout, Pixels
+from ...engines.catalogue import DEFAULT_ENGINE, find_network
+from ...engines.drivers.contract import Driver
+from ...engines.errors import UnspeckleError
+from ...engines.runtimes.contract import Runtime, padded, reference
+from ...engines.runtimes.tensorrt.library import load_library
+from ...engines.runtimes.tensorrt.runtime import TensorRtRuntime
+from ...engines.runtimes.tensorrt.sequence import BoundNetwork, FrameSequence
+
+LAYOUTS = (Layout(480, 640, 1, 8), Layout(431, 637, 3, 8), Layout(97, 33, 1, 16), Layout(5, 70, 3, 16))
+
+
+class FixedNetwork:
+    """Always gives the same image, so that the kernels can be checked without TensorRT."""
+
+    def __init__(self, driver: Driver, output: Floats) -> None:
+        self._driver, self._output = driver, output
+        self.real_bits = 8 * output.itemsize
+
+    def bind(self, size: tuple[int, int], source: int, target: int, stream: int, owner: ExitStack) -> BoundNetwork:
+        pinned = self._driver.allocate_pinned(self._output.nbytes, owner)
+        pinned[:] = self._output.view(np.uint8).ravel()
+        self._driver.upload(pinned, target)
+        return BoundNetwork(enqueue=lambda: None, capturable=lambda: True)
+
+
+def speckle(layout: Layout) -> Pixels:
+    """Log-compressed Rayleigh speckle on a ramp, with a cyst, and tinted if it is colour."""
+    rng, (rows, columns) = np.random.default_rng(0), np.indices(layout.shape[:2])
+    echo = rng.normal(size=(2, *rows.shape))
+    for axis in (1, 1, 2, 2, 2, 2):
+        echo = (echo + np.roll(echo, 1, axis)) / 1.6
+    cyst = np.hypot(rows - layout.height / 2, columns - layout.width / 2) < layout.height / 8
+    grey = (0.4 + 0.3 * columns / layout.width - 0.45 * cyst + np.log10(np.hypot(*echo)) / 3).clip(0, 1)
+    image = grey if layout.channels == 1 else grey[..., None] * [1, 0.85, 0.6]
+    return np.asarray(np.rint(image * layout.white), layout.dtype)
+
+
+def _worst(one: Pixels, other: Pixels) -> float:
+    """In grey levels of 255."""
+    return float(np.abs(one.astype(int) - other).max() * 255 / Layout.of(one).white)
+
+
+def _within(limit: float, worst: float) -> str:
+    if worst > limit:
+        raise UnspeckleError(
+            f"pixels differ by {worst:.2f} grey levels, over the limit of {limit}; do not use this GPU"
+        )
+    return f"within {worst:.2f} grey levels"
+
+
+def kernels_match_numpy(driver: Driver) -> str:
+    rng, worst = np.random.default_rng(1), 0.0
+    for layout in LAYOUTS:
+        for real in (np.float32, np.float16):
+            output = rng.random((padded(layout.height), padded(layout.width))).astype(real)
+            frame, tissue = speckle(layout), rng.integers(0, 256, layout.shape[:2], np.uint8)
+            with driver.current(), ExitStack() as owner:
+                result = FrameSequence(driver, FixedNetwork(driver, output), layout, owner).run(frame, 0.8, tissue)
+            worst = max(worst, _worst(result, reference(frame, lambda _, fixed=output: fixed, 0.8, tissue)))  # type: ignore[misc]
+    return _within(1, worst)
+
+
+def tensorrt(driver: Driver, precision: str) -> TensorRtRuntime:
+    return TensorRtRuntime(find_network(DEFAULT_ENGINE), load_library(), driver, precision)
+
+
+def runtimes_match(one: Runtime, other: Runtime, limit: float) -> str:
+    frames = [speckle(layout) for layout in LAYOUTS]
+    return _within(limit, max(_worst(one.run(frame, 1, None), other.run(frame, 1, None)) for frame in frames))
+
+
+def matches_cpu(driver: Driver, precision: str, limit: float) -> str:
+    gpu = tensorrt(driver, precision)
+    from ...engines.runtimes.openvino import OpenVinoRuntime
+
+    return runtimes_match(gpu, OpenVinoRuntime(find_network(DEFAULT_ENGINE), None), limit)
