@@ -3,6 +3,8 @@ REPORT ?= build/gpu-check.md
 BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder's listing changes.
 FOLDERS := $(shell find engines stream calibration tools -type d -not -name __pycache__)
+# PyGObject compiles against system packages. Without them its tests are skipped.
+GSTREAMER := $(shell pkg-config --exists gobject-introspection-1.0 cairo 2>/dev/null && echo ,gstreamer)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
 .PHONY: demo test lint gpu-check
@@ -34,5 +36,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev.stamp: pyproject.toml $(FOLDERS) | $(BIN)/pip
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[dev$(GSTREAMER)]'
 	touch $@ .venv/base.stamp

@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,31 @@ import torch
 from torch import nn
 
 from ..engines.atomic import write_atomically
-from ..engines.runtimes.contract import STRIDE
 
 OPSET = 18  # the newest that TensorRT 10 on Jetson and OpenVINO both take in full
 
 
-def export_onnx(network: nn.Module, path: Path) -> None:
+@dataclass(frozen=True)
+class Signature:
+    input: str
+    output: str
+    shape: tuple[int | None, ...]  # None is any multiple of `stride`
+    stride: int
+
+
+def export_onnx(network: nn.Module, signature: Signature, path: Path) -> None:
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    rows, columns = (STRIDE * torch.export.Dim(name, min=1, max=256) for name in ("rows", "columns"))
+    free = [axis for axis, size in enumerate(signature.shape) if size is None]
+    sizes = {axis: signature.stride * torch.export.Dim(f"blocks{axis}", min=1, max=1024) for axis in free}
+    example = torch.zeros([size or (axis + 2) * signature.stride for axis, size in enumerate(signature.shape)])
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every absent torchvision operator
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,
-            (torch.zeros(1, 1, 3 * STRIDE, 4 * STRIDE),),
-            input_names=["image"],
-            output_names=["despeckled"],
-            dynamic_shapes=({2: rows, 3: columns},),
+            (example,),
+            input_names=[signature.input],
+            output_names=[signature.output],
+            dynamic_shapes=(sizes,),
             opset_version=OPSET,
             verbose=False,
         )

@@ -49,6 +49,11 @@ def ssim_loss(output: Tensor, reference: Tensor) -> Tensor:
     return 1 - (luminance * (2 * covariance + 0.03**2) / (spread + 0.03**2)).mean()
 
 
+def brightness_loss(output: Tensor, scan: Tensor) -> Tensor:
+    """Despeckling must leave the mean grey of a region as it was."""
+    return functional.avg_pool2d(output - scan, 4 * WINDOW).abs().mean()
+
+
 def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: float) -> Tensor:
     """RMS error against the truth, in units of each crop's own speckle, so that faint grain counts too.
 

@@ -32,6 +32,6 @@ class Muon:
         for name, weight in self._parameters.items():
             assert weight.grad is not None
             ahead = weight.grad.lerp(self.momenta[name].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
-            update = orthogonalised(ahead.flatten(1)).view(weight.shape)
+            update = orthogonalised(ahead.reshape(len(weight), -1)).view(weight.shape)
             weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=rate)
             weight.grad = None

@@ -56,7 +56,7 @@ def _scenes(seed: int, count: int) -> list[Scan]:
 
 
 def _psnr_db(network: Path, scenes: Sequence[Scan]) -> float:
-    despeckle = Despeckler(network, "openvino")
+    despeckle = Despeckler(network, "openvino", region="all")
     return float(np.mean([cv2.PSNR(despeckle(each.speckled).astype(np.float32), each.truth, 255) for each in scenes]))
 
 

@@ -23,8 +23,8 @@ class Network(Table, frozen=True):
     depths: tuple[Count, ...]
 
     def __post_init__(self) -> None:
-        if not self.widths or len(self.widths) != len(self.depths):
-            raise ValueError("widths and depths need one entry for each level")
+        if not 1 <= len(self.widths) == len(self.depths) <= 4:  # more would outgrow the runtimes' padding
+            raise ValueError("widths and depths need one entry for each of up to four levels")
 
 
 class Data(Table, frozen=True):
@@ -41,15 +41,29 @@ class Loss(Table, frozen=True):
     ssim: Weight
     real_scans: Weight
     rayleigh: Weight
+    brightness: Weight
 
 
-class Recipe(Table, frozen=True):
+class Schedule(Table, frozen=True, tag_field="kind"):
     seed: Annotated[int, msgspec.Meta(ge=0)]
     steps: Count
     learning_rate: Annotated[float, msgspec.Meta(gt=0)]
+
+
+class PrssdRecipe(Schedule, frozen=True, tag="prssd"):
     network: Network
     data: Data
     loss: Loss
+
+
+class OverlayRecipe(Schedule, frozen=True, tag="overlays"):
+    widths: tuple[Count, Count]
+    crops: Count
+    miss_cost: Weight
+    font_folders: tuple[str, ...]
+
+
+Recipe = PrssdRecipe | OverlayRecipe
 
 
 def load_recipe(name_or_path: str) -> Recipe:
@@ -58,6 +72,7 @@ def load_recipe(name_or_path: str) -> Recipe:
     if not path.is_file():
         raise UnspeckleError(f"no recipe {name_or_path!r}; give a TOML file or one of: {', '.join(sorted(shipped))}")
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
+        recipe: Recipe = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UnspeckleError(f"{path} is not a valid recipe: {error}; start from {shipped['prssd']}") from error
+    return recipe

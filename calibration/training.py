@@ -12,12 +12,10 @@ from torch import Tensor
 
 from ..engines.arrays import Pixels
 from ..engines.errors import UnspeckleError
-from .batches import Batches
 from .checkpoint import Run, restore_checkpoint, save_checkpoint
-from .networks.prssd import RealTimeUNet
-from .objective import prssd_loss
 from .optimizer import Muon
 from .recipe import Recipe
+from .tasks import make_task
 
 CHECKPOINT_EVERY_S = 30.0
 WARM_UP_STEPS = 50
@@ -43,9 +41,8 @@ class Trainer:
 
     def __init__(self, recipe: Recipe, scans: Sequence[Pixels], checkpoint: Path, device: torch.device) -> None:
         torch.manual_seed(recipe.seed)
-        self.network = RealTimeUNet(recipe.network.widths, recipe.network.depths)
-        if recipe.data.crop_px % self.network.stride:
-            raise UnspeckleError(f"crop_px must be a multiple of this network's stride, {self.network.stride}")
+        self.task = make_task(recipe, scans, device)
+        self.network = self.task.network
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimizer = Muon(self.network)
         digest = hashlib.sha256()
@@ -53,7 +50,6 @@ class Trainer:
             digest.update(scan.data)
         self._run, self._checkpoint = Run(recipe, digest.hexdigest()), checkpoint
         self.steps_done = restore_checkpoint(checkpoint, self._run, self._state()) if checkpoint.exists() else 0
-        self._batches = Batches(recipe.data, recipe.seed, scans, device)
 
     def _state(self) -> dict[str, Tensor]:
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
@@ -68,7 +64,7 @@ class Trainer:
         """Trains to the end of the recipe, and yields each step's loss."""
         recipe, saved_at = self._run.recipe, time.monotonic()
         while self.steps_done < recipe.steps:
-            loss = prssd_loss(self.network, self._batches.at(self.steps_done), recipe.loss)
+            loss = self.task.loss(self.steps_done)
             if not math.isfinite(loss.item()):
                 raise self._diverged()
             loss.backward()  # type: ignore[no-untyped-call]

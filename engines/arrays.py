@@ -61,3 +61,10 @@ class Layout:
     @property
     def nbytes(self) -> int:
         return self.height * self.width * self.channels * self.bits // 8
+
+
+def same_pixels(one: Pixels, other: Pixels) -> bool:
+    if (one.shape, one.dtype) != (other.shape, other.dtype):
+        return False
+    # A few rows tell most frames apart.
+    return np.array_equal(one[::32], other[::32]) and np.array_equal(one, other)

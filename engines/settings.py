@@ -12,6 +12,7 @@ class Settings:
     runtime: str = "auto"
     strength: float = 1.0
     threads: int | None = None
+    region: str = "auto"
 
     def despeckler(self) -> Despeckler:
-        return Despeckler(self.engine, self.runtime, self.strength, self.threads)
+        return Despeckler(self.engine, self.runtime, self.strength, self.threads, self.region)

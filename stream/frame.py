@@ -8,6 +8,7 @@ import msgspec
 
 from ..engines.arrays import Pixels
 from ..engines.catalogue import UNFILTERED
+from ..engines.masks.regions import Box
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 Instant = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]
@@ -23,6 +24,8 @@ class Treatment(msgspec.Struct, frozen=True):
     strength: Strength
     runtime: Name
     engines: tuple[Name, ...] = ()
+    filtered: bool = True  # false too when the screen has no tissue
+    unchanged_ms: float = 0.0  # how long the source's picture has stood still
 
 
 class Wish(msgspec.Struct, frozen=True):
@@ -40,27 +43,58 @@ class Tally(msgspec.Struct, frozen=True):
     captured: Count  # in this feed
     dropped: Counts = {}  # by the sender, by reason
     malformed: Count = 0
+    unrecorded: Count = 0  # frames that the raw recording had no room for
+
+
+class IgtlEnvelope(msgspec.Struct, frozen=True):
+    """All of an OpenIGTLink image but its pixels, to be sent on as it came."""
+
+    device: Annotated[bytes, msgspec.Meta(max_length=20)]
+    timestamp: Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
+    coordinates: Annotated[int, msgspec.Meta(ge=0, le=255)]
+    matrix: Annotated[bytes, msgspec.Meta(min_length=48, max_length=48)]
+    extended_header: bytes = b""  # empty in version 1
+    metadata: bytes = b""
 
 
 class Facts(msgspec.Struct, frozen=True):
     tally: Tally  # up to and including this frame
     captured_ns: Instant  # on this host's monotonic clock, like all stamps
     stamps_ns: Annotated[dict[Name, Instant], msgspec.Meta(max_length=32)] = {}  # when each stage ended
+    clock_error_ns: Count = 0  # how much too old the stamps may be, after crossing hosts
     source_time_s: float | None = None  # the source's own clock: carried along, never used for age
     rehearsal: bool = False  # sent before the start, so that each stage can warm up on it
     treatment: Treatment | None = None
+    igtl: IgtlEnvelope | None = None
 
     @property
     def engine(self) -> str:
         """What the pixels really went through."""
-        return self.treatment.engine if self.treatment and self.treatment.strength else UNFILTERED
+        return self.treatment.engine if self.treatment and self.treatment.filtered else UNFILTERED
 
     def stamped(self, stage: str, at_ns: int | None = None) -> "Facts":
         return msgspec.structs.replace(self, stamps_ns={**self.stamps_ns, stage: at_ns or time.monotonic_ns()})
 
 
 @dataclass(frozen=True)
+class Change:
+    """Where a frame was filtered, and what was there before."""
+
+    box: Box
+    original: Pixels
+    tissue_bits: Pixels  # one for each pixel of the box, row after row, as from numpy.packbits
+
+
+@dataclass(frozen=True)
 class Frame:
     pixels: Pixels
     facts: Facts
-    original: Pixels | None = None  # set once `pixels` has been filtered
+    change: Change | None = None
+
+    @property
+    def original(self) -> Pixels:
+        if self.change is None:
+            return self.pixels
+        original = self.pixels.copy()
+        original[self.change.box.slices] = self.change.original
+        return original

@@ -22,8 +22,8 @@ class Intake:
     @property
     def tally(self) -> Tally:
         upstream = self._upstream
-        malformed = upstream.malformed + self.inlet.malformed
-        return Tally(upstream.feed, upstream.captured, dict(self.ledger.dropped), malformed)
+        malformed = upstream.malformed + self.inlet.link.malformed
+        return Tally(upstream.feed, upstream.captured, dict(self.ledger.dropped), malformed, upstream.unrecorded)
 
     def frames(self, stop: Event) -> Iterator[Frame]:
         while not (stop.is_set() or self.ended):

@@ -3,12 +3,16 @@
 import secrets
 import threading
 import time
+from collections import Counter
+from pathlib import Path
 from typing import Self
 
 from ..engines.arrays import Pixels, checked
 from ..engines.errors import UnspeckleError
 from .frame import Facts, Frame, Tally
+from .links.keys import Keys, load_keys
 from .links.outlet import Outlet
+from .sources.contract import Capture
 
 GOODBYE_S = 2.0
 
@@ -16,34 +20,42 @@ GOODBYE_S = 2.0
 class Feed:
     """Numbers and publishes captured frames, which must not be written to afterwards."""
 
-    def __init__(self, address: str) -> None:
-        self.outlet = Outlet(address)
-        self.captured = 0
+    def __init__(self, address: str, keys: Keys | None = None) -> None:
+        self.outlet = Outlet(address, keys)
+        self.captured = self.malformed = self.unrecorded = 0
+        self._dropped: Counter[str] = Counter()
         self._feed = secrets.randbits(52)
 
     def rehearse(self, pixels: Pixels) -> None:
         self.outlet.publish(Frame(pixels, Facts(self._tally(), time.monotonic_ns(), rehearsal=True)))
 
-    def publish(self, pixels: Pixels, captured_ns: int, source_time_s: float | None) -> None:
+    def publish(self, capture: Capture) -> None:
         self.captured += 1
-        facts = Facts(self._tally(), captured_ns, source_time_s=source_time_s)
-        self.outlet.publish(Frame(pixels, facts.stamped("capture")))
+        facts = Facts(self._tally(), capture.captured_ns, source_time_s=capture.source_time_s, igtl=capture.igtl)
+        self.outlet.publish(Frame(capture.pixels, facts.stamped("capture")))
+
+    def drop(self, reason: str, count: int) -> None:
+        self.captured += count
+        self._dropped[reason] += count
 
     def end(self) -> None:
         self.outlet.end(self._tally(), GOODBYE_S)
 
     def _tally(self) -> Tally:
-        return Tally(self._feed, self.captured, malformed=self.outlet.malformed)
+        return Tally(
+            self._feed, self.captured, dict(self._dropped), self.malformed + self.outlet.malformed, self.unrecorded
+        )
 
 
 class Publisher:
     """Feeds `unspeckle live ADDRESS` or a worker, for instance from a vendor SDK's callback.
 
     `send` copies the frame and returns at once, from any thread, whether or not anyone listens.
+    An address beyond loopback needs `keys`, a file from `unspeckle keys`.
     """
 
-    def __init__(self, address: str = "tcp://127.0.0.1:5555") -> None:
-        self._feed = Feed(address)
+    def __init__(self, address: str = "tcp://127.0.0.1:5555", keys: str | Path | None = None) -> None:
+        self._feed = Feed(address, load_keys(keys))
         self.address = self._feed.outlet.address  # with the real port, if it was given as *
         self._lock = threading.Lock()
         self._closed = False
@@ -55,7 +67,7 @@ class Publisher:
         with self._lock:
             if self._closed:
                 raise UnspeckleError("this Publisher is closed; send frames inside its `with` block")
-            self._feed.publish(pixels, captured_ns, None if timestamp_s is None else float(timestamp_s))
+            self._feed.publish(Capture(pixels, captured_ns, None if timestamp_s is None else float(timestamp_s)))
 
     def close(self) -> None:
         """Tells consumers that the feed has ended."""

@@ -1,15 +1,18 @@
 """The engines that a worker holds, and the changeover between them."""
 
 import logging
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from ..engines.arrays import Pixels
+import numpy as np
+
+from ..engines.arrays import Pixels, same_pixels
 from ..engines.catalogue import ENGINES
-from ..engines.despeckler import Despeckler
+from ..engines.despeckler import Cine, Despeckler
 from ..engines.errors import UnspeckleError
 from ..engines.settings import Settings
-from .frame import Treatment, Wish
+from .frame import Change, Treatment, Wish
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +28,22 @@ class Rack:
         self._loaded: dict[str, Future[Despeckler]] = {self._current.engine: Future()}
         self._loaded[self._current.engine].set_result(self._current)
         self._loader = ThreadPoolExecutor(1, "engine-loader")
+        self._cine = Cine()
+        self._still: tuple[Pixels, float] | None = None
 
-    def process(self, pixels: Pixels, wish: Wish | None) -> tuple[Pixels, Treatment]:
+    def process(self, pixels: Pixels, wish: Wish | None) -> tuple[Pixels, Change | None, Treatment]:
         if wish:
             self._change_to(wish.engine, pixels)
             self._current.strength = wish.strength
         engine = self._current
-        return engine(pixels), Treatment(engine.engine, engine.strength, engine.runtime, tuple(self._offered))
+        clean, mask = engine.step(pixels, self._cine), self._cine.mask
+        change = Change(mask.box, pixels[mask.box.slices], np.packbits(mask.tissue)) if mask else None
+        # Of the image area alone, as a frozen scanner's clock runs on.
+        watched, now = change.original if change else pixels, time.monotonic()
+        if self._still is None or not same_pixels(self._still[0], watched):
+            self._still = (watched, now)
+        facts = (tuple(self._offered), mask is not None, 1000 * (now - self._still[1]))
+        return clean, change, Treatment(engine.engine, engine.strength, engine.runtime, *facts)
 
     def _change_to(self, name: str, pixels: Pixels) -> None:
         if name not in self._offered:
@@ -47,5 +59,5 @@ class Rack:
 
     def _load(self, name: str, pixels: Pixels) -> Despeckler:
         despeckler = replace(self._settings, engine=self._offered[name]).despeckler()
-        despeckler.warm_up(pixels)
+        despeckler(pixels)
         return despeckler

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import msgspec
 
 from ..engines.catalogue import UNFILTERED
-from .frame import Facts
+from .frame import Facts, Tally
 from .ledger import Ledger
 
 
@@ -48,12 +48,14 @@ class Report(msgspec.Struct, frozen=True):
     late: int
     budget_ms: float
     latency_ms: Percentiles
+    clock_error_ms: float
     stages_ms: dict[str, Percentiles]
     paint_ms: Percentiles
     engines: dict[str, int]
     runtime: str
     restarts: int
     malformed: int
+    skipped: dict[str, int]
 
 
 class Statistics:
@@ -61,11 +63,13 @@ class Statistics:
         self.budget_ms = budget_ms
         self.ledger = ledger
         self.shown = self.late = 0
+        self.skipped: Counter[str] = Counter()  # by recorders and other sinks that could not keep up
         self.paint = Distribution()  # capture to paint, as viewers report it
         self._latency = Distribution()
         self._stages: defaultdict[str, Distribution] = defaultdict(Distribution)
         self._engines: Counter[str] = Counter()
         self._runtime = "none"
+        self._clock_error_ns = 0
 
     def record(self, facts: Facts) -> None:
         """Enters a frame whose last stamp is its handover to the sinks."""
@@ -76,12 +80,13 @@ class Statistics:
         latency_ms = (before_ns - facts.captured_ns) / 1e6
         self._latency.add(latency_ms)
         self.shown += 1
+        self._clock_error_ns = facts.clock_error_ns
         self.late += latency_ms > self.budget_ms
         self._engines[facts.engine] += 1
         if facts.treatment and facts.engine != UNFILTERED:
             self._runtime = facts.treatment.runtime
 
-    def report(self, malformed: int) -> Report:
+    def report(self, tally: Tally) -> Report:
         return Report(
             format_version=1,
             captured=self.ledger.captured,
@@ -90,10 +95,12 @@ class Statistics:
             late=self.late,
             budget_ms=self.budget_ms,
             latency_ms=self._latency.summary(),
+            clock_error_ms=self._clock_error_ns / 1e6,
             stages_ms={stage: durations.summary() for stage, durations in self._stages.items()},
             paint_ms=self.paint.summary(),
             engines=dict(self._engines),
             runtime=self._runtime,
             restarts=self.ledger.restarts,
-            malformed=malformed,
+            malformed=tally.malformed,
+            skipped=dict(self.skipped + Counter(raw_recording=tally.unrecorded)),
         )

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from ..engines.arrays import MAX_SIDE, Layout, Pixels
-from .frame import Count, Facts, Frame, Instant, Tally, Wish
+from ..engines.masks.regions import Box
+from .frame import Change, Count, Facts, Frame, Instant, Tally, Wish
 
 MAGIC = b"USP\x01"  # the last byte is the format's version
 MAX_HEADER_BYTES = 1 << 20
@@ -22,12 +23,19 @@ class MalformedError(Exception):
     """A message that breaks the format. It is counted and skipped."""
 
 
-class Request(msgspec.Struct, frozen=True):
+class Request(msgspec.Struct, frozen=True, tag_field="kind", tag="frame"):
     """Asks for the newest frame, unless that is still frame `seen` of this `run`."""
 
     run: Count = 0
     seen: Count = 0
     wish: Wish | None = None
+
+
+class TrackingRequest(msgspec.Struct, frozen=True, tag_field="kind", tag="tracking"):
+    """Asks for every tracking message after number `seen` of this `run`."""
+
+    run: Count = 0
+    seen: Count = 0
 
 
 class Reply(msgspec.Struct, frozen=True, tag_field="kind"):
@@ -52,38 +60,54 @@ class Picture(Reply, frozen=True, tag="frame"):
     channels: Literal[1, 3]
     bits: Literal[8, 16]
     facts: Facts
+    box: Box | None = None  # of the frame's change
 
 
-_requests = msgspec.json.Decoder(Request)
-_replies = msgspec.json.Decoder(Idle | End | Picture)
+class Tracking(Reply, frozen=True, tag="tracking"):
+    number: Count  # of the last of `messages`
+    lost: Count  # since the one seen
+    messages: list[bytes]
 
 
-def encode(header: Request | Reply, frame: Frame | None = None) -> list[Part]:
-    parts: list[Part] = [MAGIC + msgspec.json.encode(header)]
-    if frame is not None:
-        images = (image for image in (frame.pixels, frame.original) if image is not None)
-        parts += [np.ascontiguousarray(image).data.cast("B") for image in images]
-    return parts
+AnyReply = Idle | End | Picture | Tracking
+_requests = msgspec.json.Decoder(Request | TrackingRequest)
+_replies = msgspec.json.Decoder(AnyReply)
 
 
-def decode_request(parts: Sequence[Part]) -> Request:
+def encode(header: Request | TrackingRequest | Reply, frame: Frame | None = None) -> list[Part]:
+    arrays = [frame.pixels] if frame else []
+    if frame and frame.change:
+        arrays += [frame.change.original, frame.change.tissue_bits]
+    return [MAGIC + msgspec.json.encode(header), *(np.ascontiguousarray(each).data.cast("B") for each in arrays)]
+
+
+def decode_request(parts: Sequence[Part]) -> Request | TrackingRequest:
     if len(parts) != 1:
         raise MalformedError(f"a request has 1 part, not {len(parts)}")
-    request: Request = _header(parts[0], _requests)
+    request: Request | TrackingRequest = _header(parts[0], _requests)
     return request
 
 
-def decode_reply(parts: Sequence[Part]) -> tuple[Idle | End | Picture, list[Pixels]]:
-    """The header, and its images: none, the frame, or the frame and its original."""
-    header: Idle | End | Picture = _header(parts[0] if parts else b"", _replies)
-    if len(parts) not in ((2, 3) if isinstance(header, Picture) else (1,)):
+def decode_reply(parts: Sequence[Part]) -> tuple[AnyReply, Frame | None]:
+    header: AnyReply = _header(parts[0] if parts else b"", _replies)
+    if len(parts) != (1 if not isinstance(header, Picture) else 4 if header.box else 2):
         raise MalformedError(f"{len(parts)} parts do not fit this header")
     if not isinstance(header, Picture):
-        return header, []
-    layout = Layout(header.height, header.width, header.channels, header.bits)
-    if any(len(part) != layout.nbytes for part in parts[1:]):
-        raise MalformedError(f"the pixels are not the {layout.nbytes} bytes that the header states")
-    return header, [np.frombuffer(part, layout.dtype).reshape(layout.shape) for part in parts[1:]]
+        return header, None
+    change = None
+    if box := header.box:
+        if not box.area or box != box.within(header.width, header.height):
+            raise MalformedError("the box is not within the frame")
+        original = _array(parts[2], Layout(box.height, box.width, header.channels, header.bits))
+        change = Change(box, original, _array(parts[3], Layout(1, -(-box.area // 8), 1, 8))[0])
+    pixels = _array(parts[1], Layout(header.height, header.width, header.channels, header.bits))
+    return header, Frame(pixels, header.facts, change)
+
+
+def _array(part: Part, layout: Layout) -> Pixels:
+    if len(part) != layout.nbytes:
+        raise MalformedError(f"a part is not the {layout.nbytes} bytes that the header states")
+    return np.frombuffer(part, layout.dtype).reshape(layout.shape)
 
 
 def _header(part: Part, decoder: msgspec.json.Decoder[T]) -> T:

@@ -1,15 +1,17 @@
 import os
 import subprocess
 import tempfile
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import settings
-from running import COMMAND, lacking, need_program
+from running import COMMAND, eventually, lacking, need_program
 
 from unspeckle.engines.runtimes.tensorrt.library import load_library
+from unspeckle.stream.links.inlet import Delivery, Inlet
 
 collect_ignore = ["gpu/on_device"]  # gpu/test_stand_in.py runs these, in a process of their own
 
@@ -65,3 +67,38 @@ def tensorrt_rtx():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UNSPECKLE_TENSORRT", "tensorrt_rtx")
         yield load_library()
+
+
+@pytest.fixture(scope="session")
+def gstreamer():
+    if not find_spec("gi"):
+        lacking("GStreamer's Python binding is not installed; `unspeckle doctor` says how")
+
+
+@pytest.fixture
+def spawn():
+    """Starts other programs, and leaves none behind."""
+    started = []
+
+    def spawn(*command, **options):
+        started.append(subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options))
+        return started[-1]
+
+    yield spawn
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def acquire(start, address):
+    """Starts `acquire`, and gives its process and a function that waits for a frame of which something is true."""
+    with closing(Inlet(address("raw"))) as inlet:
+
+        def next_frame(wanted=lambda frame: True):
+            return eventually(lambda: isinstance(got := inlet.receive(), Delivery) and wanted(got.frame) and got.frame)
+
+        yield lambda *arguments, **options: (
+            start("acquire", *arguments, "--listen", address("raw"), **options),
+            next_frame,
+        )

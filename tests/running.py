@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -56,3 +57,8 @@ def need_program(name):
 
 def viewer_url(process):
     return next(line for line in process.stdout if line.startswith("Viewer: ")).split()[1]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]

@@ -57,7 +57,7 @@ def test_nothing_is_drawn_into_fluid(despeckle):
 def test_every_pixel_goes_through_the_network_in_its_place(tmp_path, shape, dtype):
     grey = np.random.default_rng(0).integers(0, np.iinfo(dtype).max // 2, shape[:2], dtype) * 2
     frame = grey if len(shape) == 2 else np.dstack([grey] * 3)
-    result = Despeckler(save_halving_network(tmp_path / "half.onnx"))(frame)
+    result = Despeckler(save_halving_network(tmp_path / "half.onnx"), region="all")(frame)
     assert result.dtype == dtype
     assert np.array_equal(result, frame // 2)
 
@@ -118,7 +118,14 @@ def test_bad_frames_are_refused(despeckle, frame, cause):
 
 @pytest.mark.parametrize(
     "options",
-    [{"engine": "magic"}, {"runtime": "magic"}, {"strength": 1.5}, {"strength": float("nan")}, {"threads": 0}],
+    [
+        {"engine": "magic"},
+        {"runtime": "magic"},
+        {"strength": 1.5},
+        {"strength": float("nan")},
+        {"threads": 0},
+        {"region": "1,2"},
+    ],
 )
 def test_bad_settings_are_refused(options):
     with pytest.raises(UnspeckleError, match=next(iter(options))):

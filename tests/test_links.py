@@ -11,6 +11,7 @@ from unspeckle.stream import wire
 from unspeckle.stream.intake import Intake
 from unspeckle.stream.links.inlet import Ending, Inlet
 from unspeckle.stream.publisher import Feed
+from unspeckle.stream.sources.contract import Capture
 
 
 def grey(level):
@@ -54,7 +55,7 @@ def test_a_consumer_outlives_its_publisher(address):
     with closing(Inlet(address())) as inlet:
         for level in (1, 2):
             feed = Feed(address())
-            feed.publish(grey(level), time.monotonic_ns(), None)
+            feed.publish(Capture(grey(level), time.monotonic_ns()))
             assert eventually(inlet.receive).frame.pixels[0, 0] == level
             inlet.receive()
             feed.outlet.close()
@@ -62,7 +63,7 @@ def test_a_consumer_outlives_its_publisher(address):
 
 def test_the_last_frame_comes_before_the_end(address):
     feed = Feed(address())
-    feed.publish(grey(1), time.monotonic_ns(), None)
+    feed.publish(Capture(grey(1), time.monotonic_ns()))
     feed.end()
     with closing(feed.outlet), closing(Inlet(address())) as inlet:
         assert eventually(inlet.receive).frame.pixels[0, 0] == 1
@@ -78,7 +79,7 @@ def test_malformed_replies_are_counted_and_skipped(address):
             time.sleep(0.05)
             got = inlet.receive()
         assert isinstance(got, Ending)
-        assert inlet.malformed == 2
+        assert inlet.link.malformed == 2
 
 
 def test_malformed_requests_are_counted_and_skipped(address):

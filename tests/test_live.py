@@ -88,17 +88,18 @@ def test_looping_and_unfiltered_frames(play, clip):
 def test_live_gives_the_pixels_of_replay(start, address, clip, tmp_path):
     succeed("replay", clip, "-o", tmp_path / "out/%02d.png")
     replayed, originals = frames_of(tmp_path / "out/%02d.png"), frames_of(clip)
-    start("acquire", clip, "--listen", address("raw"), "--fps", 10)
-    start("worker", "--from", address("raw"), "--listen", address("clean"))
+    start("acquire", clip, "--listen", address("raw"), "--fps", 5)
+    start("worker", "--budget-ms", 1000, "--from", address("raw"), "--listen", address("clean"))
     compared = 0
     with closing(Inlet(address("clean"))) as inlet:
         while not isinstance(got := inlet.receive(), Ending):
             if isinstance(got, Delivery) and not got.frame.facts.rehearsal:
                 index = got.frame.facts.tally.captured - 1
-                assert np.array_equal(got.frame.pixels, replayed[index])
                 assert np.array_equal(got.frame.original, originals[index])
-                compared += 1
-    assert compared >= 6
+                if index == compared:  # after a drop, the masks have another history
+                    assert np.array_equal(got.frame.pixels, replayed[index])
+                    compared += 1
+    assert compared >= 3
 
 
 def test_a_feed_that_changes_size_continues(start, address):

@@ -1,4 +1,5 @@
 import json
+import os
 from itertools import islice
 
 import cv2
@@ -6,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 import torch
-from running import refusal, succeed
+from running import lacking, refusal, succeed
 from samples import difference, speckled
 
 from unspeckle import Despeckler, UnspeckleError
@@ -118,8 +119,16 @@ def test_the_command_trains_an_engine_that_matches_its_network(tmp_path):
     assert b"site-packages" not in engine.read_bytes() + (WEIGHTS / "prssd.onnx").read_bytes()
 
 
+def test_the_overlay_network_learns(tmp_path):
+    recipe = msgspec.structs.replace(load_recipe("overlays"), steps=80, crops=6)
+    if not any(map(os.path.isdir, recipe.font_folders)):
+        lacking("fonts-liberation is not installed")
+    curve = list(Trainer(recipe, SCANS, tmp_path / "run", CPU).steps())
+    assert np.mean(curve[-20:]) < 0.8 * np.mean(curve[:20])
+
+
 def test_an_empty_folder_and_a_misspelt_recipe(tmp_path):
     assert "no scans" in refusal("train", tmp_path, "-o", tmp_path / "a.onnx")
-    (tmp_path / "recipe.toml").write_text("stepz = 3")
+    (tmp_path / "recipe.toml").write_text("kind = 'prssd'\nstepz = 3")
     with pytest.raises(UnspeckleError, match="stepz"):
         load_recipe(str(tmp_path / "recipe.toml"))

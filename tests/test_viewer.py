@@ -73,7 +73,7 @@ def shows(page, expected):
 def test_the_four_views(watch):
     page, _ = watch()
     shows(page, CLEAN)
-    expect(page.locator("#banners p:visible")).to_have_count(0)
+    expect(page.locator("#banners p:visible:not(#frozen)")).to_have_count(0)
     page.get_by_role("button", name="Original").click()
     shows(page, FRAME)
     expect(page.locator("#unfiltered")).to_be_visible()
@@ -108,7 +108,7 @@ def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(watch, scanner
     page, _ = watch()
     page.keyboard.press("Space")
     scanner.frame = np.zeros_like(FRAME)
-    expect(page.locator("#frozen")).to_contain_text(re.compile(r"\d\.\d s old"))
+    expect(page.locator("#frozen")).to_contain_text(re.compile(r"\d\.\d s old · Space"))
     with page.expect_download() as download:
         page.keyboard.press("s")
     assert np.array_equal(cv2.imread(download.value.path(), cv2.IMREAD_GRAYSCALE), CLEAN)
@@ -116,7 +116,7 @@ def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(watch, scanner
     shows(page, FRAME)
     page.keyboard.press("Space")
     shows(page, scanner.frame)
-    expect(page.locator("#frozen")).to_be_hidden()
+    expect(page.locator("#frozen")).not_to_contain_text("Space")
 
 
 def test_the_page_raises_its_own_alarm_when_the_display_hangs(watch):
@@ -126,7 +126,27 @@ def test_the_page_raises_its_own_alarm_when_the_display_hangs(watch):
     expect(page.locator("#no-signal")).to_contain_text("s old")
     shows(page, CLEAN)
     display.resume()
-    expect(page.locator("#banners p:visible")).to_have_count(0)
+    expect(page.locator("#banners p:visible:not(#frozen)")).to_have_count(0)
+
+
+def test_the_mask_view_and_a_screen_without_tissue(watch, scanner):
+    page, _ = watch()
+    scanner.frame = np.pad(FRAME, ((0, 0), (100, 0)))
+    page.keyboard.press("5")
+    picture = eventually(lambda: (got := shown(page)).shape[1] == 260 and got[60, 200, 1] > got[60, 200, 0] and [got])[
+        0
+    ]
+    assert (picture[:, 100:, 1] > picture[:, 100:, 0]).mean() > 0.97
+    assert not picture[:, :100].any()
+    scanner.frame = np.zeros_like(FRAME)
+    expect(page.locator("#unfiltered")).to_contain_text("no tissue found")
+
+
+def test_a_source_that_stands_still_is_marked(watch, scanner):
+    page, _ = watch()
+    expect(page.locator("#frozen")).to_contain_text("source unchanged")
+    scanner.frame = FRAME[::-1]
+    expect(page.locator("#frozen")).to_be_hidden()
 
 
 def test_late_frames_are_shown_and_marked(watch):

@@ -30,7 +30,8 @@ def with_field(name, value):
 @given(arrays(st.sampled_from([np.uint8, np.uint16]), shapes), st.booleans())
 def test_frames_survive(pixels, transposed):
     pixels = pixels.swapaxes(0, 1) if transposed else pixels
-    header, (image,) = wire.decode_reply(message(pixels))
+    header, frame = wire.decode_reply(message(pixels))
+    image = frame.pixels
     assert header.facts == FACTS
     assert image.dtype == pixels.dtype
     assert np.array_equal(image, pixels)
@@ -45,20 +46,34 @@ def test_noise_is_malformed(parts):
 @given(st.sampled_from([*wire.Picture.__struct_fields__, "kind"]), json_values)
 def test_any_field_is_refused_or_leaves_the_picture_whole(name, value):
     with suppress(wire.MalformedError):
-        assert wire.decode_reply(with_field(name, value))[1][0].shape == (4, 6)
+        assert wire.decode_reply(with_field(name, value))[1].pixels.shape == (4, 6)
 
 
 @given(st.integers(0, 150), st.integers(0, 255))
 def test_a_changed_byte_is_refused_or_leaves_the_picture_whole(place, value):
     header, pixels = message(np.zeros((4, 6), np.uint8))
     with suppress(wire.MalformedError):
-        assert wire.decode_reply([header[:place] + bytes([value]) + header[place + 1 :], pixels])[1][0].shape == (4, 6)
+        assert wire.decode_reply([header[:place] + bytes([value]) + header[place + 1 :], pixels])[1].pixels.shape == (
+            4,
+            6,
+        )
 
 
 @pytest.mark.parametrize(("name", "value"), [("height", -1), ("height", 5), ("width", 8193), ("bits", 16)])
 def test_sizes_that_do_not_fit_are_refused(name, value):
     with pytest.raises(wire.MalformedError):
         wire.decode_reply(with_field(name, value))
+
+
+@given(st.tuples(*[st.integers(-1, 7)] * 4))
+def test_a_change_must_lie_within_its_frame(box):
+    x, y, width, height = box
+    parts = [*with_field("box", box), b"\7" * (width * height), bytes(abs(width * height + 7) // 8)]
+    if min(x, y, width - 1, height - 1) >= 0 and x + width <= 6 and y + height <= 4:
+        assert wire.decode_reply(parts)[1].original.sum() == 7 * width * height
+    else:
+        with pytest.raises(wire.MalformedError):
+            wire.decode_reply(parts)
 
 
 def test_deep_nesting_and_other_versions_are_refused():

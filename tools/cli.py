@@ -7,6 +7,7 @@ from importlib import import_module
 import typer
 
 from ..engines.errors import EXIT_EXPECTED_FAILURE, UnspeckleError
+from ..stream.addresses import redacted
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
@@ -15,6 +16,7 @@ COMMANDS = {
     "acquire": "Run only the stage that publishes a source's frames.",
     "worker": "Run only the stage that despeckles.",
     "display": "Run only the stage that shows frames.",
+    "keys": "Make the keys that let stages talk across hosts.",
     "bench": "Time each engine beside OpenCV's filters.",
     "engines": "List the engines.",
     "doctor": "Check what works here, and say how to get the rest.",
@@ -46,7 +48,7 @@ def main() -> None:
             )
         )
     except typer.TyperException as error:
-        _fail(f"{error.format_message().rstrip('.')}; see --help")
+        _fail(f"{redacted(error.format_message()).rstrip('.')}; see --help")
     except UnspeckleError as error:
         _fail(str(error))
     except OSError as error:

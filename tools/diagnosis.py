@@ -1,6 +1,5 @@
 """What is available on this machine, and the command that installs what is not."""
 
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module, metadata
@@ -11,13 +10,9 @@ from ..engines.drivers import open_driver
 from ..engines.errors import UnspeckleError
 from ..engines.kernels import cubin
 from ..engines.runtimes.tensorrt.library import load_library
+from ..stream.gstreamer import load_gstreamer
 from .gpu_check import parity
 from .gpu_check.outcome import Outcome, attempt
-
-GSTREAMER_REMEDY = (
-    "sudo apt-get install libgirepository1.0-dev libcairo2-dev pkg-config gir1.2-gst-plugins-base-1.0 "
-    "gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav gstreamer1.0-x && pip install 'PyGObject<3.51'"
-)
 
 
 def _packages(remedy: str, *names: str) -> str:
@@ -58,12 +53,9 @@ def _nvrtc() -> str:
 
 def _gstreamer() -> str:
     try:
-        import_module("gi").require_version("Gst", "1.0")
-        gst = import_module("gi.repository.Gst")
-    except (ImportError, ValueError) as error:
-        found = "only its Python binding is missing" if shutil.which("gst-launch-1.0") else "it is not installed"
-        raise ImportError(f"{found}; on Debian or Ubuntu run: {GSTREAMER_REMEDY}") from error
-    return str(gst.version_string())
+        return str(load_gstreamer()[0].version_string())
+    except UnspeckleError as error:
+        raise ImportError(str(error)) from error
 
 
 def _video_codecs() -> str:

@@ -21,18 +21,27 @@ Engine = Annotated[str, Option(help="A name from `unspeckle engines`, or an ONNX
 Runtime = Annotated[str, Option(help="auto, tensorrt or openvino.")]
 Strength = Annotated[float, Option(min=0, max=1, help="From 0 (unchanged) to 1.")]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads for the engine.", show_default="all cores")]
+Region = Annotated[str, Option(help="auto, X,Y,WIDTH,HEIGHT of the image area, or all for no masks.")]
 
-Source = Annotated[str, Argument(help="A file, frames/%04d.png, phantom, or a Publisher's address.")]
+Source = Annotated[str, Argument(help="A file, phantom, /dev/videoN, rtsp://, gst:PIPELINE, igtl:// or tcp://.")]
 Fps = Annotated[float | None, Option(callback=_positive, help="Replaces a file's own frame rate.")]
 Loop = Annotated[bool, Option("--loop", help="Play a file again and again.")]
 Seconds = Annotated[float | None, Option(callback=_positive, help="Stop this long after the first frame.")]
+Record = Annotated[Path | None, Option(dir_okay=False, help="Record the raw feed, losslessly, to this .mkv file.")]
 
 BudgetMs = Annotated[float, Option(callback=_positive, help="Frames that take longer are marked LATE.")]
-Sinks = Annotated[list[str] | None, Option("--to", help="browser or null. May be repeated.", show_default="browser")]
+Sinks = Annotated[
+    list[str] | None,
+    Option(
+        "--to", help="browser, window, null, a file, gst:PIPELINE or igtl://. May be repeated.", show_default="browser"
+    ),
+]
 Stats = Annotated[Path | None, Option(dir_okay=False, help="Write statistics to this JSON file at the end.")]
 Host = Annotated[str, Option(help="Where the viewer listens. Beyond loopback it asks for a token.")]
 Port = Annotated[int, Option(min=0, max=65535, help="The viewer's port. 0 takes a free one.")]
 OpenBrowser = Annotated[bool, Option("--open/--no-open", help="Open the viewer in a browser.")]
+AllowUnencrypted = Annotated[bool, Option("--allow-unencrypted", help="Let igtl:// listen beyond loopback.")]
 
+KeysFile = Annotated[Path | None, Option(help="A file from `unspeckle keys`. Needed beyond loopback.")]
 Upstream = Annotated[str, Option("--from", help="The address of the stage before this one.")]
 Listen = Annotated[str, Option(help="The address on which this stage publishes.")]

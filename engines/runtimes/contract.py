@@ -26,11 +26,11 @@ class Runtime(Protocol):
     name: str
     note: str  # on which hardware, and why
 
-    def prepare(self, layout: Layout) -> None:
-        """Compiles and warms up, so that the first frame of this layout is as quick as any."""
-
     def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
-        """A new array like `frame`. `tissue` is (H, W) uint8: 0 keeps a pixel exact, 255 filters it fully."""
+        """A new array like `frame`. The first call for a layout compiles.
+
+        `tissue` is (H, W) uint8: 0 keeps a pixel exact, 255 filters it fully.
+        """
 
 
 def padded(side: int) -> int:

@@ -15,6 +15,16 @@ ov = import_openvino()
 ops = ov.opset13
 
 
+def compile_options(threads: int | None) -> dict[str, object]:
+    return {
+        "PERFORMANCE_HINT": "LATENCY",
+        # bfloat16, the default on newer CPUs, holds 8 bits: too few even for one grey level.
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,  # the other stages share these cores
+        "INFERENCE_NUM_THREADS": threads or 0,
+    }
+
+
 class OpenVinoRuntime:
     name = "openvino"
 
@@ -28,17 +38,8 @@ class OpenVinoRuntime:
             self._network = reader.convert(reader.load(str(network)))
         except Exception as error:  # OpenVINO's failures share no narrower base
             raise UnspeckleError(f"{network} is not a readable ONNX network; export it again") from error
-        self._options = {
-            "PERFORMANCE_HINT": "LATENCY",
-            # bfloat16, the default on newer CPUs, holds 8 bits: too few even for one grey level.
-            "INFERENCE_PRECISION_HINT": "f32",
-            "ENABLE_CPU_PINNING": False,  # the other stages share these cores
-            "INFERENCE_NUM_THREADS": threads or 0,
-        }
+        self._options = compile_options(threads)
         self._request = lru_cache(LAYOUTS_KEPT)(self._compile)
-
-    def prepare(self, layout: Layout) -> None:
-        self._request(layout)
 
     def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
         request = self._request(Layout.of(frame))
@@ -57,11 +58,7 @@ class OpenVinoRuntime:
                 f"{self._path} cannot run on {layout.width}×{layout.height} frames; "
                 "it must map one (1, 1, H, W) float image to another, with H and W dynamic"
             ) from error
-        request = compiled.create_infer_request()
-        for tensor in request.input_tensors:
-            tensor.data[:] = 0
-        request.infer(share_outputs=True)
-        return request
+        return compiled.create_infer_request()
 
     def _graph(self, layout: Layout) -> Any:
         height, width, colour = layout.height, layout.width, layout.channels == 3

@@ -1,105 +1,30 @@
 """Writes video files, without visible loss."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 
 import av
-import numpy as np
-from av.container import OutputContainer
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from ...engines.arrays import Pixels
 from ...engines.atomic import atomic_path
 from ...engines.errors import UnspeckleError
-from .contract import ASSUMED_FPS, Picture, Recording, eight_bit
+from .contract import ASSUMED_FPS, Picture, Recording
 from .video import VideoFile
-from .video_frames import EXACT
+from .video_encoder import Codec, VideoEncoder
 
-_H264 = ("libx264", {"qp": "10", "preset": "veryfast"})
-_MPEG2 = ("mpeg2video", {"qmin": "1", "qmax": "1", "b": "80M"})
+_H264 = Codec("libx264", {"qp": "10", "preset": "veryfast"})
+_MPEG2 = Codec("mpeg2video", {"qmin": "1", "qmax": "1", "b": "80M"}, whole_frames=True)
 _CODECS = {
     ".mp4": _H264,
     ".m4v": _H264,
     ".mov": _H264,
-    ".mkv": ("ffv1", {}),
-    ".avi": ("ffv1", {}),
+    ".mkv": Codec("ffv1", {}),
+    ".avi": Codec("ffv1", {}, whole_frames=True),
     ".mpeg": _MPEG2,
     ".mpg": _MPEG2,
-    ".webm": ("libvpx-vp9", {"crf": "8", "b": "0", "deadline": "realtime", "cpu-used": "5"}),
-    ".gif": ("gif", {}),
+    ".webm": Codec("libvpx-vp9", {"crf": "8", "b": "0", "deadline": "realtime", "cpu-used": "5"}),
+    ".gif": Codec("gif", {}),
 }
-
-
-class VideoEncoder:
-    """The video stream of an open container."""
-
-    def __init__(self, container: OutputContainer, suffix: str, first: Pixels, fps: float) -> None:
-        self._container = container
-        codec, options = _CODECS[suffix]
-        rate = Fraction(fps).limit_denominator(1001)
-        stream = container.add_stream(codec, rate, options)
-        assert isinstance(stream, av.VideoStream)
-        self.stream = stream
-        self._size = stream.height, stream.width = first.shape[:2]
-        if codec == "ffv1":
-            stream.pix_fmt = "bgr0" if first.dtype == np.uint8 else "gbrp16le"
-        elif codec == "gif":
-            stream.pix_fmt = "pal8"
-        else:
-            odd = codec == "libx264" and (stream.height % 2 or stream.width % 2)  # which 4:2:0 refuses
-            stream.pix_fmt = "yuv444p" if odd else "yuv420p"
-            stream.color_range, stream.colorspace = ColorRange.MPEG, Colorspace.ITU601
-        # AVI and MPEG count time in whole frames.
-        self._tick = 1 / rate if suffix in (".avi", ".mpeg", ".mpg") else Fraction(1, 90_000)
-        stream.codec_context.time_base = self._tick
-        self._interval = round(1 / rate / self._tick)
-        self._reformatter = VideoReformatter()
-        self._last_pts = -1
-
-    def add(self, pixels: Pixels, time_s: float) -> None:
-        if pixels.shape[:2] != self._size:
-            raise UnspeckleError("the frame size changes, which a video cannot hold; write frames/%04d.png instead")
-        frame = self._frame(pixels)
-        frame.pts = self._last_pts = max(round(time_s / self._tick), self._last_pts + 1)
-        frame.time_base = self._tick
-        self._mux(frame)
-
-    def finish(self) -> None:
-        self._mux(None)
-
-    def _mux(self, frame: av.VideoFrame | None) -> None:
-        for packet in self.stream.encode(frame):
-            packet.duration = packet.duration or self._interval  # or players skip the last frame
-            self._container.mux(packet)
-
-    def _frame(self, pixels: Pixels) -> av.VideoFrame:
-        target = self.stream.pix_fmt
-        if target == "pal8":
-            return _paletted(eight_bit(pixels))
-        pixels = pixels if target == "gbrp16le" else eight_bit(pixels)
-        rgb = np.ascontiguousarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
-        frame = av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
-        return self._reformatter.reformat(
-            frame,
-            format=target,
-            interpolation=EXACT,
-            dst_colorspace=Colorspace.ITU601,
-            dst_color_range=self.stream.color_range,
-            threads=1,
-        )
-
-
-def _paletted(pixels: Pixels) -> av.VideoFrame:
-    from PIL import Image
-
-    image = Image.fromarray(pixels)
-    image = image.convert("P") if pixels.ndim == 2 else image.quantize(256)  # FFmpeg's fixed palette has 4 greys
-    palette = np.full((256, 4), 255, np.uint8)
-    colours = np.reshape(image.getpalette() or [], (-1, 3))
-    palette[: len(colours), 1:] = colours
-    return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type]
 
 
 def write_video(path: Path, pictures: Iterable[Picture], source: Recording) -> None:
@@ -108,7 +33,7 @@ def write_video(path: Path, pictures: Iterable[Picture], source: Recording) -> N
     with atomic_path(path) as partial:
         try:
             with av.open(f"file:{partial}", "w") as container:
-                encoder = VideoEncoder(container, path.suffix.lower(), first.pixels, source.fps or ASSUMED_FPS)
+                encoder = VideoEncoder(container, _CODECS[path.suffix.lower()], first.pixels, source.fps or ASSUMED_FPS)
                 if isinstance(source, VideoFile) and source.pixel_aspect:
                     encoder.stream.codec_context.sample_aspect_ratio = source.pixel_aspect
                 for picture in chain([first], pictures):

@@ -1,18 +1,19 @@
 """The consuming end of a link."""
 
+import logging
 import time
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from .. import wire
-from ..clock import ClockOffset
 from ..frame import Frame, Tally, Wish
-from .sockets import connected
+from .asker import Asker
+from .keys import Keys
 
-POLL_MS = 50
-SILENCE_NS = 250_000_000  # a publisher says IDLE every 100 ms
-LONGEST_SILENCE_NS = 4_000_000_000
+log = logging.getLogger(__name__)
+
+HINT_AFTER_NS = 5_000_000_000
 
 
 @dataclass(frozen=True)
@@ -30,55 +31,37 @@ class Ending:
 
 
 class Inlet:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, keys: Keys | None = None) -> None:
         self._address = address
-        self._socket = connected(address, wire.MAX_PART_BYTES)
+        self.link = Asker(address, keys)
         self.wish: Wish | None = None  # goes upstream with every request
-        self.malformed = 0
-        self.clock = ClockOffset()
         self._run = self._seen = 0
-        self._asked_ns: int | None = None
-        self._patience_ns = SILENCE_NS
+        self._hinted = False
 
     def receive(self) -> Delivery | Ending | None:
         """The newest unseen frame, the final tally once the feed has ended, or None if nothing comes soon."""
-        if self._asked_ns is None:
-            self._asked_ns = time.monotonic_ns()
-            self._socket.send_multipart(wire.encode(wire.Request(self._run, self._seen, self.wish)))
-        if not self._socket.poll(POLL_MS):
-            if time.monotonic_ns() - self._asked_ns > self._patience_ns:
-                self._start_over()
-            return None
-        parts = [part.buffer for part in self._socket.recv_multipart(copy=False)]
-        asked_ns, received_ns, self._asked_ns = self._asked_ns, time.monotonic_ns(), None
-        try:
-            header, images = wire.decode_reply(parts)
-        except wire.MalformedError:
-            self.malformed += 1
-            time.sleep(0.005)  # a publisher may repeat it to every request
-            return None
-        self.clock.observe(asked_ns, header.asked_ns, header.sent_ns, received_ns)
+        header, frame = self.link.ask(wire.Request(self._run, self._seen, self.wish))
         if isinstance(header, wire.End):
             return Ending(header.tally, header.run)
-        if isinstance(header, wire.Idle):
+        if not (isinstance(header, wire.Picture) and frame):
+            self._hint_at_silence()
             return None
-        self._patience_ns = min(max(SILENCE_NS, 2 * (received_ns - asked_ns)), LONGEST_SILENCE_NS)
         self._run, self._seen = header.run, header.number
-        offset_ns = self.clock.offset_ns
+        offset_ns, received_ns = self.link.clock.offset_ns, self.link.heard_ns
         facts = replace(
-            header.facts,
-            captured_ns=header.facts.captured_ns - offset_ns,
-            stamps_ns={stage: at_ns - offset_ns for stage, at_ns in header.facts.stamps_ns.items()},
+            frame.facts,
+            captured_ns=frame.facts.captured_ns - offset_ns,
+            clock_error_ns=frame.facts.clock_error_ns + self.link.clock.error_ns,
+            stamps_ns={stage: at_ns - offset_ns for stage, at_ns in frame.facts.stamps_ns.items()},
         )
-        frame = Frame(images[0], facts, images[1] if len(images) > 1 else None)
-        return Delivery(frame, header.run, received_ns, received_ns - (header.published_ns - offset_ns))
+        waited_ns = received_ns - (header.published_ns - offset_ns)
+        return Delivery(Frame(frame.pixels, facts, frame.change), header.run, received_ns, waited_ns)
 
-    def _start_over(self) -> None:
-        """The request died with its publisher, or a large frame needs longer than we allowed."""
-        self._patience_ns = min(2 * self._patience_ns, LONGEST_SILENCE_NS)
-        self._socket.close()
-        self._socket = connected(self._address, wire.MAX_PART_BYTES)
-        self._asked_ns = None
+    def _hint_at_silence(self) -> None:
+        silent = time.monotonic_ns() - self.link.heard_ns > HINT_AFTER_NS
+        if silent and not self._hinted and self._address.startswith("tcp"):
+            log.warning("No answer from %s yet. Is it running, and with the same --keys?", self._address)
+        self._hinted = silent
 
     def close(self) -> None:
-        self._socket.close()
+        self.link.close()

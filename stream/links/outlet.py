@@ -4,7 +4,8 @@ import secrets
 import socket as plain
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import zmq
@@ -12,6 +13,8 @@ import zmq
 from ...engines.arrays import Layout
 from .. import wire
 from ..frame import Frame, Tally, Wish
+from .journal import Journal
+from .keys import Keys
 from .sockets import bound
 
 IDLE_AFTER_NS = 100_000_000
@@ -27,13 +30,17 @@ class _Published(NamedTuple):
 class _Waiting(NamedTuple):
     seen: int
     since_ns: int
+    for_tracking: bool
 
 
 class Outlet:
     """Answers on a thread of its own, so `publish` never waits for a consumer."""
 
-    def __init__(self, address: str) -> None:
-        self._socket = bound(address, wire.MAX_HEADER_BYTES)
+    def __init__(self, address: str, keys: Keys | None = None) -> None:
+        self._resources = ExitStack()
+        self._socket = self._resources.enter_context(bound(address, wire.MAX_HEADER_BYTES, keys))
+        self.tracking_wanted = threading.Event()
+        self._journal = Journal()
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self.wish: Wish | None = None
         self.malformed = 0
@@ -55,6 +62,11 @@ class Outlet:
         self._newest = _Published(self._newest.number + 1 if self._newest else 1, time.monotonic_ns(), frame)
         self._ring()
 
+    def track(self, messages: Sequence[bytes], lost: int = 0) -> None:
+        """Tracking messages are kept in order, not skipped like frames."""
+        self._journal.extend(messages, lost)
+        self._ring()
+
     def end(self, tally: Tally, patience_s: float) -> None:
         """Lets the consumers fetch the last frame and hear that it was the last."""
         self._ending = tally
@@ -65,7 +77,7 @@ class Outlet:
         self._closing = True
         self._ring()
         self._thread.join()
-        self._socket.close(linger=100)
+        self._resources.close()
         self._bell.close()
         self._ringer.close()
 
@@ -95,8 +107,14 @@ class Outlet:
             self.malformed += 1
             return
         seen = request.seen if request.run == self._run else 0
+        if isinstance(request, wire.TrackingRequest):
+            self._waiting[peer] = _Waiting(
+                seen if request.run == self._run else self._journal.newest, time.monotonic_ns(), True
+            )
+            self.tracking_wanted.set()
+            return
         self._last_heard_ns[peer] = time.monotonic_ns()
-        self._waiting[peer] = _Waiting(seen, self._last_heard_ns[peer])
+        self._waiting[peer] = _Waiting(seen, self._last_heard_ns[peer], False)
         if request.wish and (self.wish is None or request.wish.made_ns > self.wish.made_ns):
             self.wish = request.wish
         if seen:
@@ -104,13 +122,17 @@ class Outlet:
 
     def _answer(self) -> None:
         ending, newest = self._ending, self._newest  # in this order, or END could overtake the last frame
-        for peer, (seen, since_ns) in list(self._waiting.items()):
+        for peer, (seen, since_ns, for_tracking) in list(self._waiting.items()):
             now_ns = time.monotonic_ns()
             timing = (self._run, since_ns, now_ns)
-            if newest and newest.number > seen:
+            if for_tracking:
+                if self._journal.newest > seen or now_ns - since_ns >= IDLE_AFTER_NS:
+                    self._send(peer, wire.encode(wire.Tracking(*timing, *self._journal.after(seen))))
+            elif newest and newest.number > seen:
+                box = newest.frame.change.box if newest.frame.change else None
                 layout = Layout.of(newest.frame.pixels)
                 size = (layout.height, layout.width, layout.channels, layout.bits)
-                header = wire.Picture(*timing, newest.number, newest.at_ns, *size, newest.frame.facts)  # type: ignore[arg-type]
+                header = wire.Picture(*timing, newest.number, newest.at_ns, *size, newest.frame.facts, box)  # type: ignore[arg-type]
                 self._send(peer, wire.encode(header, newest.frame))
             elif ending:
                 self._send(peer, wire.encode(wire.End(*timing, ending)))

@@ -1,44 +1,51 @@
 """ZeroMQ sockets, set up safely."""
 
 import socket as unix
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import zmq
+from zmq.auth.thread import ThreadAuthenticator
 
 from ...engines.errors import UnspeckleError
 from ..addresses import is_loopback
+from .keys import Keys
 
 Socket = zmq.Socket[bytes]
 
 
-def is_link(address: str) -> bool:
-    return address.startswith(("tcp://", "ipc://"))
-
-
-def has_ipc() -> bool:
-    return zmq.has("ipc")
-
-
-def bound(address: str, max_part_bytes: int) -> Socket:
-    _check(address)
+@contextmanager
+def bound(address: str, max_part_bytes: int, keys: Keys | None) -> Iterator[Socket]:
+    _check(address, keys)
     if address.startswith("ipc://"):
         _check_free(Path(address.removeprefix("ipc://")))
-    socket = _socket(zmq.ROUTER, address, max_part_bytes)
-    socket.router_mandatory = True
-    socket.sndhwm = 4  # a peer that asks but never reads must not pin frames in memory
-    try:
-        socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
-    except zmq.ZMQError as error:
-        socket.close()
-        raise UnspeckleError(f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}; choose another") from error
-    return socket
+    with ExitStack() as stack:
+        context: zmq.Context[Socket] = zmq.Context.instance()
+        if keys:
+            # CURVE alone would admit any client that knows the public key. A context takes one authenticator.
+            context = stack.enter_context(zmq.Context())
+            authenticator = ThreadAuthenticator(context)
+            authenticator.start()
+            stack.callback(authenticator.stop)
+            authenticator.configure_curve_callback(credentials_provider=_OnlyKey(keys.public))
+        socket = _socket(context, zmq.ROUTER, address, max_part_bytes, keys)
+        stack.callback(socket.close, 100)  # long enough for a last END to leave
+        socket.router_mandatory = True
+        socket.sndhwm = 4  # a peer that asks but never reads must not pin frames in memory
+        try:
+            socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
+        except zmq.ZMQError as error:
+            cause = zmq.strerror(error.errno or 0)
+            raise UnspeckleError(f"cannot listen on {address}: {cause}; choose another address") from error
+        yield socket
 
 
-def connected(address: str, max_part_bytes: int) -> Socket:
-    _check(address)
-    socket = _socket(zmq.DEALER, address, max_part_bytes)
+def connected(address: str, max_part_bytes: int, keys: Keys | None) -> Socket:
+    _check(address, keys)
+    socket = _socket(zmq.Context.instance(), zmq.DEALER, address, max_part_bytes, keys)
     socket.reconnect_ivl = 20
+    socket.connect_timeout = 1000  # the system's own retries would leave a returning host waiting for minutes
     try:
         socket.connect(address)
     except zmq.ZMQError as error:
@@ -47,19 +54,33 @@ def connected(address: str, max_part_bytes: int) -> Socket:
     return socket
 
 
-def _socket(kind: int, address: str, max_part_bytes: int) -> Socket:
-    socket: Socket = zmq.Context.instance().socket(kind)
+class _OnlyKey:
+    def __init__(self, public: str) -> None:
+        self._public = public.encode()
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        return key == self._public
+
+
+def _socket(context: zmq.Context[Socket], kind: int, address: str, max_part_bytes: int, keys: Keys | None) -> Socket:
+    socket = context.socket(kind)
     socket.linger = 0
-    socket.maxmsgsize = max_part_bytes
+    socket.maxmsgsize = max_part_bytes + 64  # CURVE's framing counts towards it
     socket.ipv6 = "[" in address
+    if keys and address.startswith("tcp://"):  # file permissions guard an ipc path
+        socket.curve_secretkey, socket.curve_publickey = keys.secret.encode(), keys.public.encode()
+        if kind == zmq.ROUTER:
+            socket.curve_server = True
+        else:
+            socket.curve_serverkey = keys.public.encode()
     return socket
 
 
-def _check(address: str) -> None:
-    if not is_link(address):
+def _check(address: str, keys: Keys | None) -> None:
+    if not address.startswith(("tcp://", "ipc://")):
         raise UnspeckleError(f"{address!r} is not a ZeroMQ address; write it like tcp://127.0.0.1:5555")
-    if address.startswith("tcp://") and not is_loopback(urlsplit(address).netloc.rpartition(":")[0]):
-        raise UnspeckleError(f"{address} would carry scans off this machine unencrypted; use 127.0.0.1")
+    if address.startswith("tcp://") and not keys and not is_loopback(address.removeprefix("tcp://").rpartition(":")[0]):
+        raise UnspeckleError(f"{address} would carry scans unencrypted; make keys with `unspeckle keys` and add --keys")
 
 
 def _check_free(path: Path) -> None:

@@ -1,21 +1,23 @@
 """Where live frames go."""
 
-import re
-from importlib import import_module
-
 from ...engines.errors import UnspeckleError
+from ..addresses import redacted
+from ..registry import find_class
 from .contract import Sink, Stage
 
-# The first pattern that matches the whole name gives the module and class.
 _SINKS = (
     (r"browser", "browser", "BrowserSink"),
+    (r"window", "window", "WindowSink"),
     (r"null", "contract", "Sink"),
+    (r"gst:.*", "gstreamer", "GstSink"),
+    (r"igtl://.*", "igtl", "IgtlSink"),
+    (r"(?!\w\w+:).*\.\w+", "file", "FileSink"),
 )
 
 
 def open_sink(name: str, stage: Stage) -> Sink:
-    for pattern, module, kind in _SINKS:
-        if re.fullmatch(pattern, name, re.DOTALL):
-            sink: Sink = getattr(import_module(f".{module}", __name__), kind)(name, stage)
-            return sink
-    raise UnspeckleError(f"unknown sink {name!r}; choose browser or null")
+    if (kind := find_class(name, __name__, _SINKS, "unspeckle.sinks")) is None:
+        choices = "browser, window, null, a video file, gst:PIPELINE or igtl://HOST:PORT"
+        raise UnspeckleError(f"unknown sink {redacted(name)!r}; choose {choices}")
+    sink: Sink = kind(name, stage)
+    return sink

@@ -1,6 +1,6 @@
 """What every sink provides, and what it is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Event
 
@@ -11,10 +11,11 @@ DEFAULT_PORT = 8765
 
 
 @dataclass(frozen=True)
-class ViewerOptions:
+class SinkOptions:
     host: str = "127.0.0.1"
     port: int = DEFAULT_PORT
     open_browser: bool = True
+    allow_unencrypted: bool = False
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,15 @@ class Stage:
     """The display stage, as its sinks see it."""
 
     statistics: Statistics
-    viewer: ViewerOptions
+    options: SinkOptions
     wish: Callable[[Wish], None]  # asks the worker for another engine or strength
     stop: Event
 
 
 class Sink:
     """The base of all sinks, and by itself the one that discards frames."""
+
+    wants_tracking = False
 
     def __init__(self, name: str, stage: Stage) -> None:
         pass
@@ -38,6 +41,9 @@ class Sink:
 
     def show(self, frame: Frame) -> None:
         """Must return at once, leaving slow work to a thread that skips to the newest frame."""
+
+    def track(self, messages: Sequence[bytes]) -> None:
+        """OpenIGTLink tracking messages, in order and from another thread, if `wants_tracking`."""
 
     def close(self) -> None:
         pass

@@ -1,19 +1,29 @@
 """Where live frames come from."""
 
-import re
-from importlib import import_module
+from pathlib import Path
 
+from ...engines.errors import UnspeckleError
+from ..addresses import redacted
+from ..registry import find_class
 from .contract import Playback, Source
 
-# The first pattern that matches the whole name gives the module and class.
 _SOURCES = (
     (r"phantom", "phantom", "PhantomSource"),
     (r"(tcp|ipc)://.*", "link", "LinkSource"),
-    (r".*", "file", "FileSource"),
+    (r"/dev/(video|v4l/).*", "ffmpeg", "GrabberSource"),
+    (r"rtsps?://.*", "ffmpeg", "RtspSource"),
+    (r"gst:.*", "gstreamer", "GstSource"),
+    (r"igtl://.*", "igtl", "IgtlSource"),
 )
 
 
 def open_source(name: str, playback: Playback) -> Source:
-    module, kind = next(entry[1:] for entry in _SOURCES if re.fullmatch(entry[0], name, re.DOTALL))
-    source: Source = getattr(import_module(f".{module}", __name__), kind)(name, playback)
+    kind = find_class(name, __name__, _SOURCES, "unspeckle.sources")
+    if kind is None and "://" in name and not Path(name).exists():
+        raise UnspeckleError(f"unknown source {redacted(name)}; use rtsp://, igtl://, tcp:// or gst:PIPELINE")
+    if kind is None:
+        from .file import FileSource
+
+        kind = FileSource
+    source: Source = kind(name, playback)
     return source

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Protocol
 
 from ...engines.arrays import Pixels
+from ..frame import IgtlEnvelope
 
 
 @dataclass(frozen=True)
@@ -13,19 +15,41 @@ class Capture:
     pixels: Pixels  # a fresh array, never written to again
     captured_ns: int  # when it arrived here, or was due, on the monotonic clock
     source_time_s: float | None = None
+    igtl: IgtlEnvelope | None = None
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Frames that reached the source and got no further."""
+
+    reason: str
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Tracking:
+    message: bytes  # a whole OpenIGTLink message
+
+
+class Malformed:
+    """Something that was not a frame, and could not be read."""
+
+
+Arrival = Capture | Dropped | Tracking | Malformed
 
 
 @dataclass(frozen=True)
 class Playback:
-    """How to play what is not live."""
+    """The options that concern sources."""
 
     fps: float | None = None
     loop: bool = False
+    keys: Path | None = None
 
 
 class Source(Protocol):
     def preview(self) -> Pixels | None:
         """A frame to warm up on, if the source can wait for that. A live device cannot."""
 
-    def captures(self, stop: Event) -> Iterator[Capture]:
+    def captures(self, stop: Event) -> Iterator[Arrival]:
         """Each frame as it comes. It may block."""

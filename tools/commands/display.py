@@ -5,7 +5,8 @@ import msgspec
 from ...engines.atomic import check_writable, write_atomically
 from ...stream.display import run_display
 from ...stream.lifeline import stage_stop_event
-from ...stream.sinks.contract import DEFAULT_PORT, ViewerOptions
+from ...stream.links.keys import load_keys
+from ...stream.sinks.contract import DEFAULT_PORT, SinkOptions
 from ...stream.statistics import Report
 from .. import options
 
@@ -18,6 +19,8 @@ def display(
     host: options.Host = "127.0.0.1",
     port: options.Port = DEFAULT_PORT,
     open_browser: options.OpenBrowser = True,
+    allow_unencrypted: options.AllowUnencrypted = False,
+    keys: options.KeysFile = None,
 ) -> None:
     stop = stage_stop_event()
     if stats:
@@ -28,5 +31,8 @@ def display(
             write_atomically(stats, msgspec.json.format(msgspec.json.encode(report)))
         latency = f"; latency p50 {report.latency_ms.p50} ms, p99 {report.latency_ms.p99} ms" if report.shown else ""
         print(f"Showed {report.shown} of {report.captured} frames, {report.late} late{latency}", flush=True)
+        for name, count in report.skipped.items():
+            print(f"Too slow for {count} frames or messages: {name.replace('_', ' ')}", flush=True)
 
-    run_display(to or ["browser"], upstream, budget_ms, ViewerOptions(host, port, open_browser), stop, conclude)
+    sink_options = SinkOptions(host, port, open_browser, allow_unencrypted)
+    run_display(to or ["browser"], upstream, budget_ms, sink_options, stop, load_keys(keys), conclude)

@@ -19,26 +19,35 @@ def live(
     runtime: options.Runtime = "auto",
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
+    region: options.Region = "auto",
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     fps: options.Fps = None,
     loop: options.Loop = False,
     seconds: options.Seconds = None,
+    record: options.Record = None,
     stats: options.Stats = None,
     host: options.Host = "127.0.0.1",
     port: options.Port = DEFAULT_PORT,
     open_browser: options.OpenBrowser = True,
+    allow_unencrypted: options.AllowUnencrypted = False,
+    keys: options.KeysFile = None,
 ) -> None:
     stop = stop_on_signals()
     find_engine(engine)
-    if stats and os.path.realpath(stats) == os.path.realpath(source):
-        raise UnspeckleError(f"--stats would overwrite the source, {source}; choose another file")
+    places = [os.path.realpath(place) for place in (source, stats, record, *(to or ())) if place]
+    if len(set(places)) < len(places):
+        raise UnspeckleError("the source, --stats, --record and each --to must all differ; choose other names")
     with Supervisor() as supervisor:
         captured, despeckled = supervisor.link("captured"), supervisor.link("despeckled")
-        tuning = _flags(engine=engine, runtime=runtime, strength=strength, threads=threads)
-        viewer = _flags(host=host, port=port, no_open=not open_browser)
+        tuning = _flags(engine=engine, runtime=runtime, strength=strength, threads=threads, region=region)
+        viewer = _flags(host=host, port=port, no_open=not open_browser, allow_unencrypted=allow_unencrypted)
         stages = {
             "worker": [f"--from={captured}", *_flags(listen=despeckled, budget_ms=budget_ms), *tuning],
-            "acquire": [*_flags(listen=captured, fps=fps, loop=loop, seconds=seconds), "--", source],
+            "acquire": [
+                *_flags(listen=captured, fps=fps, loop=loop, seconds=seconds, record=record, keys=keys),
+                "--",
+                source,
+            ],
             "display": [f"--from={despeckled}", *_flags(to=to, budget_ms=budget_ms, stats=stats), *viewer],
         }
         raise typer.Exit(supervisor.run(stages, stop))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...engines.catalogue import DEFAULT_ENGINE
-from ...engines.despeckler import Despeckler
+from ...engines.despeckler import Cine, Despeckler
 from ...engines.errors import UnspeckleError
 from ...stream.files import open_recording, write_recording
 from ...stream.files.contract import NotAScanError
@@ -23,9 +23,10 @@ def replay(
     runtime: options.Runtime = "auto",
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
+    region: options.Region = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")] = False,
 ) -> None:
-    despeckle = Despeckler(engine, runtime, strength, threads)
+    despeckle = Despeckler(engine, runtime, strength, threads, region)
     if output.is_dir() and not source.is_dir():
         output /= source.name
     if output.resolve() == source.resolve():
@@ -50,5 +51,6 @@ def _replay_file(despeckle: Despeckler, source: Path, output: Path, overwrite: b
     recording = open_recording(source)
     if not overwrite and (matches(output) if is_pattern(output) else output.exists()):
         raise UnspeckleError(f"{output} exists already; choose another name or add --overwrite")
-    pictures = (replace(picture, pixels=despeckle(picture.pixels)) for picture in recording.pictures())
+    cine = Cine(getattr(recording, "hints", ()))
+    pictures = (replace(picture, pixels=despeckle.step(picture.pixels, cine)) for picture in recording.pictures())
     write_recording(output, pictures, recording)

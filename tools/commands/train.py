@@ -48,5 +48,5 @@ def train(
             if stop.is_set():
                 trainer.save()
                 raise UnspeckleError(f"stopped at step {trainer.steps_done}; run the same command to resume")
-    export_onnx(trainer.network, output)
-    print(f"Wrote {output}. Use it with --engine {output}")
+    export_onnx(trainer.network, trainer.task.signature, output)
+    print(f"Wrote {output}")

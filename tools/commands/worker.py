@@ -3,6 +3,7 @@
 from ...engines.catalogue import DEFAULT_ENGINE
 from ...engines.settings import Settings
 from ...stream.lifeline import stage_stop_event
+from ...stream.links.keys import load_keys
 from ...stream.worker import run_worker
 from .. import options
 
@@ -15,5 +16,8 @@ def worker(
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
+    region: options.Region = "auto",
+    keys: options.KeysFile = None,
 ) -> None:
-    run_worker(Settings(engine, runtime, strength, threads), upstream, listen, budget_ms, stage_stop_event())
+    settings = Settings(engine, runtime, strength, threads, region)
+    run_worker(settings, upstream, listen, budget_ms, stage_stop_event(), load_keys(keys))

@@ -30,10 +30,6 @@ class TensorRtRuntime:
         with driver.current():
             self._plan(USUAL_SIDE)
 
-    def prepare(self, layout: Layout) -> None:
-        with self._sequence(layout):
-            pass
-
     def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
         with self._sequence(Layout.of(frame)) as sequence:
             return sequence.run(frame, strength, tissue)

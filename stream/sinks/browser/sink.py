@@ -13,8 +13,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from ....engines.errors import UnspeckleError
-from ...addresses import is_loopback
+from ...addresses import is_loopback, listening_socket
 from ...frame import Frame
 from ..contract import Sink, Stage
 from .access import gate
@@ -28,14 +27,8 @@ WAIT_FOR_TAB_S = 10.0
 class BrowserSink(Sink):
     def __init__(self, name: str, stage: Stage) -> None:
         self._stage = stage
-        host, port = stage.viewer.host, stage.viewer.port
-        try:
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
-            raise UnspeckleError(
-                f"the viewer cannot listen on {host} port {port}: {cause}; choose another --port"
-            ) from error
+        host, port = stage.options.host, stage.options.port
+        listener = listening_socket(host, port, "the viewer", "choose another --port")
         token = None if is_loopback(host) else secrets.token_urlsafe(24)
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         self.url = f"http://{name}:{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
@@ -82,7 +75,7 @@ class BrowserSink(Sink):
         print(f"Viewer: {self.url}  (Ctrl-C to stop)", flush=True)
         # With no desktop, webbrowser would start a text browser in this terminal.
         desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
-        if self._stage.viewer.open_browser and desktop:
+        if self._stage.options.open_browser and desktop:
             self._worth_waiting.set()
             threading.Thread(target=self._open_tab, daemon=True).start()
 

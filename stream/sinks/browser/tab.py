@@ -92,15 +92,20 @@ class Tab:
 
     async def _send(self, shown: Shown, why: str, *, original: bool) -> None:
         frame, facts, statistics = shown.frame, shown.frame.facts, self._stage.statistics
-        unfiltered = frame.pixels if frame.original is None else frame.original
-        self._depth.follow(unfiltered)
-        images = [self._depth.eight_bit(image).data for image in (frame.pixels, unfiltered)[: 1 + original]]
+        self._depth.follow(frame.pixels)
+        images = [self._depth.eight_bit(frame.pixels).data]
+        if original:
+            images += [
+                self._depth.eight_bit(frame.original).data,
+                *([frame.change.tissue_bits.data] if frame.change else []),
+            ]
         header = msgspec.json.encode(
             {
                 "width": frame.pixels.shape[1],
                 "height": frame.pixels.shape[0],
                 "channels": 1 if frame.pixels.ndim == 2 else 3,
-                "images": len(images),
+                "withOriginal": original,
+                "box": frame.change and frame.change.box,
                 "number": facts.tally.captured,
                 "why": why,
                 # From the page's own request, so that it can tell age on its own clock, however late it reads this.

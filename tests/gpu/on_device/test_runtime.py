@@ -92,7 +92,7 @@ def test_a_frame_larger_than_usual_gets_a_larger_plan():
 
 def test_a_frame_costs_one_copy_each_way_and_no_allocation(driver, libcuda):
     despeckle = Despeckler(runtime="tensorrt")
-    despeckle.warm_up(FRAME)
+    despeckle(FRAME)
     names = (b"cuGraphLaunch", b"cuMemcpyHtoDAsync_v2", b"cuMemcpyDtoHAsync_v2", b"cuMemAlloc_v2", b"cuMemHostAlloc")
     before = [libcuda.stand_in_calls(name) for name in names]
     despeckle(FRAME)

@@ -36,7 +36,8 @@ export class Feed {
     const bytes = frame.width * frame.height * frame.channels;
     const image = (index) => new Uint8Array(buffer, 4 + headerBytes + index * bytes, bytes);
     frame.filtered = image(0);
-    frame.original = frame.images > 1 ? image(1) : null;
+    frame.original = frame.withOriginal ? image(1) : null;
+    frame.tissueBits = frame.withOriginal ? new Uint8Array(buffer, 4 + headerBytes + 2 * bytes) : null;
     frame.capturedAt = this.#askedAt + frame.capturedAfterAskMs;
     if (frame.why === "next") this.#waiting = false;
     if (frame.why === "end") this.state = "ended";

@@ -1,4 +1,4 @@
-// Draws a frame in one of the four views, pixel for pixel.
+// Draws a frame in one of the views, pixel for pixel.
 
 export const RESIDUAL_GAIN = 2;
 const OPAQUE = 0xff000000;
@@ -21,12 +21,13 @@ export class Picture {
     if (view === "residual") {
       residual(out, frame);
     } else {
-      const edge = { filtered: 0, original: width, split: Math.round(split * width) }[view];
+      const edge = { filtered: 0, mask: 0, original: width, split: Math.round(split * width) }[view];
       for (let row = 0; row < width * height; row += width) {
         copy(out, frame.original, frame.channels, row, row + edge);
         copy(out, frame.filtered, frame.channels, row + edge, row + width);
       }
     }
+    if (view === "mask" && frame.box) tintTissue(this.#image.data, frame);
     this.context.putImageData(this.#image, 0, 0);
   }
 
@@ -45,6 +46,17 @@ function copy(out, pixels, channels, from, to) {
   } else {
     for (let i = from, j = 3 * from; i < to; i++, j += 3) {
       out[i] = OPAQUE | pixels[j] | (pixels[j + 1] << 8) | (pixels[j + 2] << 16);
+    }
+  }
+}
+
+function tintTissue(rgba, { width, box: [left, top, boxWidth, boxHeight], tissueBits }) {
+  for (let y = 0, bit = 0; y < boxHeight; y++) {
+    for (let x = 0, at = 4 * ((top + y) * width + left); x < boxWidth; x++, bit++, at += 4) {
+      if (!(tissueBits[bit >> 3] & (0x80 >> (bit & 7)))) continue;
+      rgba[at] *= 0.7;
+      rgba[at + 1] = 0.8 * rgba[at + 1] + 50;
+      rgba[at + 2] *= 0.7;
     }
   }
 }

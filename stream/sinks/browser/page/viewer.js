@@ -21,7 +21,7 @@ function askForNext(paintMs) {
 
 function receive(frame) {
   if (frame.why !== "next" && frame.number === state.frame?.number) {
-    state.frame.original = frame.original;
+    Object.assign(state.frame, { original: frame.original, tissueBits: frame.tissueBits });
     return draw();
   }
   if (state.frozen || frame.why === "again") return;
@@ -55,7 +55,7 @@ function draw() {
   box.style.setProperty("--aspect", frame.width / frame.height);
   box.style.setProperty("--split", split);
   const filtered = frame.applied === "none" ? "Unfiltered" : `${frame.applied} · ${Math.round(100 * frame.treatment.strength)}%`;
-  write(byId("left-tag"), { original: "Original", split: "Original", residual: `Residual ×${RESIDUAL_GAIN}: what was removed` }[view] ?? "");
+  write(byId("left-tag"), { original: "Original", split: "Original", mask: "Mask: green is filtered, the rest is untouched", residual: `Residual ×${RESIDUAL_GAIN}: what was removed` }[view] ?? "");
   write(byId("right-tag"), view === "original" ? "" : filtered);
   showWarnings();
 }
@@ -116,7 +116,7 @@ function snapshot() {
   if (!state.frame) return;
   const time = new Date().toISOString().replace(/\D/g, "").slice(0, 17);
   const engine = state.frame.applied === "none" || state.drawnView === "original" ? "unfiltered" : state.frame.applied;
-  picture.save(`unspeckle-${time}-${engine}${{ split: "-split", residual: "-residual" }[state.drawnView] ?? ""}.png`);
+  picture.save(`unspeckle-${time}-${engine}${{ split: "-split", residual: "-residual", mask: "-mask" }[state.drawnView] ?? ""}.png`);
 }
 
 function nudge(control, change) {

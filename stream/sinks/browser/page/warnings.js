@@ -2,6 +2,7 @@
 
 const PAINT_ALLOWANCE_MS = 50; // the budget ends at the display stage, and a browser needs this much more
 const NO_SIGNAL_MS = 1000;
+const FROZEN_MS = 1000;
 const LATE_HOLD_MS = 600; // long enough to read
 
 const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
@@ -18,8 +19,10 @@ export class Warnings {
     const age = `picture is ${duration(ageMs)} old`;
     const up = {};
     if (frame.applied === "none" || view === "original") {
-      up.unfiltered = `${view === "original" ? "original view" : "no despeckling"} · ${age}`;
+      const tried = frame.treatment && frame.treatment.engine !== "none" && frame.treatment.strength > 0;
+      up.unfiltered = `${view === "original" ? "original view" : tried ? "no tissue found" : "no despeckling"} · ${age}`;
     }
+    if (frame.treatment?.unchanged_ms > FROZEN_MS) up.frozen = `source unchanged for ${duration(frame.treatment.unchanged_ms)}`;
     if (frozen) {
       up.frozen = `${age} · Space resumes`;
     } else if (connection !== "open") {

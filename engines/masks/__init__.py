@@ -1,0 +1,1 @@
+"""Tells tissue from the rest of a scanner's screen."""

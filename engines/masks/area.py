@@ -1,0 +1,125 @@
+"""Finds the B-mode area, on a grid of cells. Speckle varies both ways; panels, bars and margins do not."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ..arrays import Pixels
+from .regions import Hint
+
+CELL = 8
+CLEAR_TEXTURE, FAINT_TEXTURE = 0.5, 0.14  # shares of a cell's pixels
+MEMORY_FRAMES = 45  # longer than a heartbeat, in which parts of the picture go dark
+MINOR_SHARE = 0.08  # of the largest area: below that it is a thumbnail or a logo
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def _cells(plane: Pixels) -> Pixels:
+    """The mean of a half-size plane over each cell."""
+    size = (plane.shape[1] * 2 // CELL, plane.shape[0] * 2 // CELL)
+    return np.asarray(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), np.float32)
+
+
+def _share_above(plane: Pixels, level: int) -> Pixels:
+    return np.asarray(cv2.blur(_cells(cv2.threshold(plane, level, 255, cv2.THRESH_BINARY)[1]), (3, 3))) / 255
+
+
+def _opened(cells: Pixels) -> Pixels:
+    """Without what is thinner than a line of text."""
+    return np.asarray(cv2.morphologyEx(cells.astype(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS), bool)
+
+
+def _hinted(hints: Sequence[Hint], is_tissue: bool, shape: tuple[int, ...]) -> Pixels:
+    cells = np.zeros(shape, bool)
+    for x, y, width, height in (
+        hint.box.within(shape[1] * CELL, shape[0] * CELL) for hint in hints if hint.is_tissue == is_tissue
+    ):
+        cells[round(y / CELL) : round((y + height) / CELL), round(x / CELL) : round((x + width) / CELL)] = True
+    return cells
+
+
+class AreaFinder:
+    """For one cine at one frame size."""
+
+    def __init__(self, hints: Sequence[Hint]) -> None:
+        self._hints = hints
+        self._previous: Pixels | None = None
+        self._memory: Pixels | None = None  # frames for which each cell still counts as tissue
+
+    def find(self, luma: Pixels) -> tuple[Pixels, Pixels]:
+        """The cells of the area, and of those the ones that are speckle through and through."""
+        height, width = luma.shape
+        padded = cv2.copyMakeBorder(luma, 0, -height % CELL + 2, 0, -width % CELL + 2, cv2.BORDER_REFLECT_101)
+        half = padded[::2].view(np.uint16).astype(np.uint8)  # every other pixel, quickly
+        small = half[:-1, :-1]
+        across, down = cv2.absdiff(small, half[:-1, 1:]), cv2.absdiff(small, half[1:, :-1])
+        texture = _share_above(cv2.min(across, down), 0)
+        # Compression gives lettering texture too, but it stays sharp strokes on a plain ground.
+        raised = _share_above(cv2.subtract(small, cv2.erode(small, np.ones((5, 5), np.uint8))), 10)
+        lettering = (_share_above(across, 60) > 0.06) & (raised < 0.6)
+        evidence = texture
+        if self._previous is not None:
+            evidence = np.maximum(texture, np.minimum(2 * texture, _share_above(cv2.absdiff(small, self._previous), 1)))
+        self._previous = small
+
+        declared = _hinted(self._hints, True, texture.shape)
+        clear = _opened((evidence > np.where(declared, 2 * FAINT_TEXTURE, CLEAR_TEXTURE)) & ~lettering)
+        faint = _opened((evidence > FAINT_TEXTURE) & ~lettering)
+        if not clear.any():
+            clear = _opened((evidence > 2 * FAINT_TEXTURE) & ~lettering)
+        traces = _hinted(self._hints, False, texture.shape) & ~declared
+        if not (clear & ~traces).any():  # then it is the hint that is wrong
+            traces[:] = False
+        tissue, sweeps = _sort_patches(clear, faint & ~traces, _cells(across), _cells(down), declared)
+        area = _hulls(self._remembered(tissue, evidence) & ~traces & ~sweeps)
+        area = np.asarray(cv2.dilate(area, _NEIGHBOURS, iterations=2), bool) & ~traces & ~sweeps
+        return area, np.asarray(cv2.erode((texture > 0.75).astype(np.uint8), _NEIGHBOURS), bool)
+
+    def _remembered(self, tissue: Pixels, evidence: Pixels) -> Pixels:
+        """Growth counts at once. Shrinking waits, unless so much went blank that the layout must have changed."""
+        memory = self._memory
+        if memory is None or ((memory > 0) & (evidence < 0.02)).sum() > 0.15 * (memory > 0).sum():
+            memory = np.zeros(tissue.shape, np.int16)
+        self._memory = np.where(tissue, MEMORY_FRAMES, np.maximum(memory - 1, 0))
+        return np.asarray(self._memory > 0)
+
+
+def _sort_patches(
+    clear: Pixels, faint: Pixels, across: Pixels, down: Pixels, declared: Pixels
+) -> tuple[Pixels, Pixels]:
+    """The textured patches that are tissue, and the band taken by spectral or M-mode sweeps."""
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(faint.astype(np.uint8), connectivity=4)
+    left, top, width, height, size = boxes.T
+
+    def total(values: Pixels) -> Pixels:
+        return np.bincount(labels.ravel(), values.ravel(), count)
+
+    textured = (total(clear) > 0) & (np.arange(count) > 0)
+    sweeps = np.zeros_like(faint)
+    if not textured.any():
+        return sweeps, sweeps
+    major = textured & (size >= MINOR_SHARE * size[textured].max())
+    # Speckle is wider than it is tall. A spectrum is streaked upright, and M-mode far more along.
+    grain = total(across) / np.maximum(total(down), 1e-6)
+    b_mode = major & (grain > 0.25) & (grain < 0.95)
+    if b_mode.any():
+        first = np.flatnonzero(b_mode)[top[b_mode].argmin()]
+        below = textured & (top >= top[first] + height[first]) & (total(declared) < size / 2)
+        swept = below & ((grain > 1.0) | ((grain < 0.2) & (width > 1.2 * width[first])))
+        if (swept & major).any():
+            sweeps[max(top[swept & major].min() - 2, top[first] + height[first]) :] = True
+            major &= ~swept
+    # Small patches above or below a large one are the echoes around fluid and shadow.
+    in_line = np.zeros(count, bool)
+    for index in np.flatnonzero(major):
+        in_line |= (left >= left[index] - 2) & (left + width <= left[index] + width[index] + 2)
+    return (major | (textured & in_line) | (textured & (total(declared) > size / 2)))[labels], sweeps
+
+
+def _hulls(cells: Pixels) -> Pixels:
+    """Each patch's convex hull, which takes in its cysts, shadows and annotations."""
+    filled = np.zeros(cells.shape, np.uint8)
+    for outline in cv2.findContours(cells.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(filled, cv2.convexHull(outline), 1)
+    return filled

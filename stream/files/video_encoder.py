@@ -1,0 +1,95 @@
+"""Encodes frames into an open container."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+from ...engines.arrays import Pixels
+from ...engines.errors import UnspeckleError
+from .contract import eight_bit
+from .video_frames import EXACT
+
+
+class Codec(NamedTuple):
+    name: str
+    options: dict[str, str]
+    whole_frames: bool = False  # its container counts time in frames
+    keeps_grey: bool = False  # for when no colour frame can follow a grey one
+
+
+class VideoEncoder:
+    """The video stream of an open container."""
+
+    def __init__(self, container: OutputContainer, codec: Codec, first: Pixels, fps: float) -> None:
+        self._container = container
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream(codec.name, rate, codec.options)
+        assert isinstance(stream, av.VideoStream)
+        self.stream = stream
+        self._size = stream.height, stream.width = first.shape[:2]
+        if codec.keeps_grey and first.ndim == 2:
+            stream.pix_fmt = "gray" if first.dtype == np.uint8 else "gray16le"
+        elif codec.name == "ffv1":
+            stream.pix_fmt = "bgr0" if first.dtype == np.uint8 else "gbrp16le"
+        elif codec.name == "gif":
+            stream.pix_fmt = "pal8"
+        else:
+            odd = codec.name == "libx264" and (stream.height % 2 or stream.width % 2)  # which 4:2:0 refuses
+            stream.pix_fmt = "yuv444p" if odd else "yuv420p"
+            stream.color_range, stream.colorspace = ColorRange.MPEG, Colorspace.ITU601
+        self._tick = (
+            1 / rate if codec.whole_frames else Fraction(1, 1000 if container.format.name == "matroska" else 90_000)
+        )
+        stream.codec_context.time_base = self._tick
+        self._interval = round(1 / rate / self._tick)
+        self._reformatter = VideoReformatter()
+        self._last_pts = -1
+
+    def add(self, pixels: Pixels, time_s: float) -> None:
+        if pixels.shape[:2] != self._size:
+            raise UnspeckleError("the frame size changes, which a video cannot hold; write frames/%04d.png instead")
+        frame = self._frame(pixels)
+        frame.pts = self._last_pts = max(round(time_s / self._tick), self._last_pts + 1)
+        frame.time_base = self._tick
+        self._mux(frame)
+
+    def finish(self) -> None:
+        self._mux(None)
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        for packet in self.stream.encode(frame):
+            packet.duration = packet.duration or self._interval  # or players skip the last frame
+            self._container.mux(packet)
+
+    def _frame(self, pixels: Pixels) -> av.VideoFrame:
+        target = self.stream.pix_fmt
+        if target in ("gray", "gray16le"):
+            return av.VideoFrame.from_ndarray(pixels, target)
+        if target == "pal8":
+            return _paletted(eight_bit(pixels))
+        pixels = pixels if target == "gbrp16le" else eight_bit(pixels)
+        rgb = np.ascontiguousarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
+        frame = av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
+        return self._reformatter.reformat(
+            frame,
+            format=target,
+            interpolation=EXACT,
+            dst_colorspace=Colorspace.ITU601,
+            dst_color_range=self.stream.color_range,
+            threads=1,
+        )
+
+
+def _paletted(pixels: Pixels) -> av.VideoFrame:
+    from PIL import Image
+
+    image = Image.fromarray(pixels)
+    image = image.convert("P") if pixels.ndim == 2 else image.quantize(256)  # FFmpeg's fixed palette has 4 greys
+    palette = np.full((256, 4), 255, np.uint8)
+    colours = np.reshape(image.getpalette() or [], (-1, 3))
+    palette[: len(colours), 1:] = colours
+    return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type]

@@ -1,0 +1,55 @@
+"""The viewer's banners, for sinks that have only pixels. The rules are those of the page's warnings.js."""
+
+import cv2
+import numpy as np
+
+from ...engines.arrays import Pixels
+from ...engines.catalogue import UNFILTERED
+from ..frame import Facts
+
+NO_SIGNAL_MS = FROZEN_MS = 1000
+PAINT_ALLOWANCE_MS = 50
+LATE_HOLD_NS = 600_000_000
+STRIP_PX = 32
+COLOURS = {"NO SIGNAL": (229, 56, 59), "LATE": (255, 194, 71), "FROZEN": (92, 200, 215), "UNFILTERED": (221, 227, 234)}
+
+
+class Banners:
+    def __init__(self, budget_ms: float) -> None:
+        self._budget_ms = budget_ms
+        self._facts: Facts | None = None
+        self._interval_ms = 100.0
+        self._late_until_ns = 0
+
+    def arrived(self, facts: Facts, now_ns: int) -> None:
+        last, self._facts = self._facts, facts
+        if last and (steps := facts.tally.captured - last.tally.captured) > 0:
+            interval_ms = (facts.captured_ns - last.captured_ns) / 1e6 / steps
+            self._interval_ms += 0.2 * (min(interval_ms, 2 * self._interval_ms) - self._interval_ms)
+        if (now_ns - facts.captured_ns) / 1e6 > self._budget_ms:
+            self._late_until_ns = now_ns + LATE_HOLD_NS
+
+    def at(self, now_ns: int) -> tuple[list[str], float | None]:
+        """The banners that are up, and the picture's age in milliseconds."""
+        if (facts := self._facts) is None:
+            return ["NO SIGNAL"], None
+        age_ms = (now_ns - facts.captured_ns) / 1e6
+        overdue = age_ms > self._budget_ms + 1.5 * self._interval_ms + PAINT_ALLOWANCE_MS
+        raised = {
+            "NO SIGNAL": age_ms > NO_SIGNAL_MS,
+            "LATE": age_ms <= NO_SIGNAL_MS and (overdue or now_ns < self._late_until_ns),
+            "FROZEN": facts.treatment is not None and facts.treatment.unchanged_ms > FROZEN_MS,
+            "UNFILTERED": facts.engine == UNFILTERED,
+        }
+        return [name for name, up in raised.items() if up], age_ms
+
+
+def with_banners(picture: Pixels, names: list[str], age_ms: float | None) -> Pixels:
+    """An RGB picture with a strip above it, so that no banner covers tissue."""
+    strip: Pixels = np.full((STRIP_PX, 640, 3), COLOURS[names[0]] if names else (0, 0, 0), np.uint8)
+    if names:
+        age = "" if age_ms is None else f"   {age_ms:.0f} ms old" if age_ms < 1000 else f"   {age_ms / 1000:.1f} s old"
+        cv2.putText(strip, "  ".join(names) + age, (10, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (0, 0, 0), 2, cv2.LINE_AA)
+    width = picture.shape[1]
+    strip = cv2.resize(strip, (width, max(12, STRIP_PX * width // 640)), interpolation=cv2.INTER_AREA)
+    return np.vstack([strip, picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)])

@@ -1,0 +1,35 @@
+"""Feeds any GStreamer pipeline."""
+
+from ...engines.errors import UnspeckleError
+from ..frame import Frame
+from ..gstreamer import Pipeline
+from .contract import Sink, Stage
+from .depth import ScreenDepth
+
+# It keeps only the newest frame, so a slow pipeline skips and never holds us up.
+APP_SOURCE = (
+    "appsrc name=ours is-live=true do-timestamp=true format=time max-bytes=0 max-buffers=1 leaky-type=downstream"
+)
+FINISH_S = 0.4
+
+
+class GstSink(Sink):
+    def __init__(self, name: str, stage: Stage) -> None:
+        self._pipeline = Pipeline(f"{APP_SOURCE} ! videoconvert dither=none ! {name.removeprefix('gst:')}")
+        self._depth = ScreenDepth()
+        self._pipeline.bin.set_state(self._pipeline.gst.State.PLAYING)
+        self._check()
+
+    def _check(self) -> None:
+        if failure := self._pipeline.failure():
+            raise UnspeckleError(f"the GStreamer sink failed ({failure}); try it with gst-launch-1.0")
+
+    def show(self, frame: Frame) -> None:
+        self._check()
+        self._depth.follow(frame.pixels)
+        self._pipeline.push(self._depth.eight_bit(frame.pixels))
+
+    def close(self) -> None:
+        self._pipeline.ours.end_of_stream()  # muxers finish their files on this
+        self._pipeline.failure(FINISH_S)
+        self._pipeline.close()

@@ -1,0 +1,106 @@
+"""An OpenIGTLink server, for 3D Slicer."""
+
+import logging
+import socket
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ...engines.errors import UnspeckleError
+from ..addresses import host_and_port, is_loopback, listening_socket
+from ..frame import Frame
+from ..igtl import DEFAULT_PORT
+from ..igtl.image import encode_image, plain_envelope
+from .contract import Sink, Stage
+
+log = logging.getLogger(__name__)
+
+TRACKING_BACKLOG = 2048
+SEND_BUFFER_BYTES = 128 << 10  # a larger one would queue old frames for a slow client
+
+
+class Client:
+    """Gets every tracking message in order, and the newest image."""
+
+    def __init__(self, connection: socket.socket, skipped: Counter[str]) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+        self._connection, self._skipped = connection, skipped
+        self._frame: Frame | None = None
+        self._tracking: deque[bytes] = deque(maxlen=TRACKING_BACKLOG)
+        self._changed = threading.Condition()
+        self.open = True
+        self.sender = threading.Thread(target=self._send, name="igtl-send", daemon=True)
+        self.sender.start()
+        threading.Thread(target=self._listen, name="igtl-listen", daemon=True).start()
+
+    def offer(self, frame: Frame | None, tracking: Sequence[bytes] = ()) -> None:
+        with self._changed:
+            self._skipped["igtl"] += bool(frame and self._frame)
+            self._skipped["tracking"] += max(0, len(self._tracking) + len(tracking) - TRACKING_BACKLOG)
+            self._frame = frame or self._frame
+            self._tracking.extend(tracking)
+            self._changed.notify()
+
+    def finish(self) -> None:
+        with self._changed:
+            self.open = False
+            self._changed.notify()
+
+    def _listen(self) -> None:
+        with suppress(OSError):
+            while self._connection.recv(1 << 16):  # nothing that a client says changes what it gets
+                pass
+
+    def _send(self) -> None:
+        with self._connection, suppress(OSError):
+            while self.open or self._frame or self._tracking:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._frame or self._tracking or not self.open)
+                    frame, self._frame, tracking = self._frame, None, b"".join(self._tracking)
+                    self._tracking.clear()
+                self._connection.sendall(tracking)
+                if frame:
+                    captured_s = time.time() - (time.monotonic_ns() - frame.facts.captured_ns) / 1e9
+                    envelope = frame.facts.igtl or plain_envelope(frame.pixels, captured_s)
+                    self._connection.sendall(encode_image(frame.pixels, envelope))
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self.open = False
+
+
+class IgtlSink(Sink):
+    wants_tracking = True
+
+    def __init__(self, name: str, stage: Stage) -> None:
+        host, port = host_and_port(name, DEFAULT_PORT)
+        if not is_loopback(host) and not stage.options.allow_unencrypted:
+            raise UnspeckleError(f"anyone who reaches {name} could watch; use 127.0.0.1, or add --allow-unencrypted")
+        self._listener = listening_socket(host, port, "the OpenIGTLink server", "choose another port")
+        self._skipped = stage.statistics.skipped
+        self._clients: list[Client] = []
+        threading.Thread(target=self._accept, name="igtl-accept", daemon=True).start()
+        log.info("OpenIGTLink server: %s port %d", host, self._listener.getsockname()[1])
+
+    def _accept(self) -> None:
+        while self._listener.fileno() >= 0:
+            with suppress(OSError):
+                client = Client(self._listener.accept()[0], self._skipped)
+                self._clients = [*(other for other in self._clients if other.open), client]
+
+    def show(self, frame: Frame) -> None:
+        for client in self._clients:
+            if client.open:
+                client.offer(frame)
+
+    def track(self, messages: Sequence[bytes]) -> None:
+        for client in self._clients:
+            if client.open:
+                client.offer(None, messages)
+
+    def close(self) -> None:
+        self._listener.close()
+        for client in self._clients:
+            client.finish()
+            client.sender.join(0.1)

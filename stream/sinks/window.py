@@ -1,0 +1,56 @@
+"""A native window, through GStreamer."""
+
+import os
+import sys
+import threading
+import time
+
+import numpy as np
+
+from ...engines.arrays import Pixels
+from ...engines.errors import UnspeckleError
+from ..frame import Frame
+from ..gstreamer import INSTALL, Pipeline
+from ..newest import Newest
+from .banners import Banners, with_banners
+from .contract import Sink, Stage
+from .depth import ScreenDepth
+from .gstreamer import APP_SOURCE
+
+REDRAW_S = 0.1
+
+
+class WindowSink(Sink):
+    def __init__(self, name: str, stage: Stage) -> None:
+        if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+            raise UnspeckleError("there is no desktop for a window; use --to browser")
+        self._pipeline = Pipeline(f"{APP_SOURCE} ! videoconvert ! videoscale ! autovideosink name=screen sync=false")
+        self._pipeline.bin.set_state(self._pipeline.gst.State.PLAYING)
+        if self._pipeline.failure() or "fake" in self._pipeline.bin.get_by_name("screen").children[0].name:
+            raise UnspeckleError(f"GStreamer cannot open a window; check DISPLAY, or {INSTALL}")
+        self._stage, self._closing = stage, False
+        self._newest: Newest[Frame] = Newest()
+        self._thread = threading.Thread(target=self._paint, name="window", daemon=True)
+        self._thread.start()
+
+    def show(self, frame: Frame) -> None:
+        self._newest.put(frame)
+
+    def _paint(self) -> None:
+        """Also without new frames, as that is when the banners matter most."""
+        banners, depth = Banners(self._stage.statistics.budget_ms), ScreenDepth()
+        picture: Pixels = np.zeros((480, 640), np.uint8)
+        try:
+            while not self._closing and not self._pipeline.failure():
+                if frame := self._newest.take(REDRAW_S):
+                    banners.arrived(frame.facts, time.monotonic_ns())
+                    depth.follow(frame.pixels)
+                    picture = depth.eight_bit(frame.pixels)
+                self._pipeline.push(with_banners(picture, *banners.at(time.monotonic_ns())))
+        finally:
+            self._stage.stop.set()  # the user closed it; and no window may stand without its banners
+
+    def close(self) -> None:
+        self._closing = True
+        self._thread.join()
+        self._pipeline.close()

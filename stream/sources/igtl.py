@@ -1,0 +1,71 @@
+"""A client of an OpenIGTLink server, such as Plus."""
+
+import socket
+import time
+from collections.abc import Iterator
+from threading import Event
+from urllib.parse import unquote, urlsplit
+
+from ...engines.errors import UnspeckleError
+from ..addresses import host_and_port
+from ..igtl import DEFAULT_PORT
+from ..igtl.framing import FramingError, Message, greeting, read_messages
+from ..igtl.image import decode_image, seconds
+from ..wire import MalformedError
+from .contract import Arrival, Capture, Dropped, Malformed, Playback, Tracking
+from .reconnecting import ReconnectingSource, SourceLostError
+
+CONNECT_TIMEOUT_S = 1.0
+
+
+class IgtlSource(ReconnectingSource):
+    """igtl://HOST:PORT follows the first image stream that comes, and igtl://HOST:PORT/DEVICE the one named."""
+
+    def __init__(self, name: str, playback: Playback) -> None:
+        self._address = host_and_port(name, DEFAULT_PORT)
+        self._name = "the OpenIGTLink server at {} port {}".format(*self._address)
+        self._named_device = unquote(urlsplit(name).path.strip("/")).encode() or None
+        self._device: bytes | None = None
+        self._has_worked = False
+
+    def connection(self, stop: Event) -> Iterator[Arrival]:
+        self._device = self._named_device  # a restarted server may have other names
+        try:
+            with socket.create_connection(self._address, CONNECT_TIMEOUT_S) as server:
+                server.settimeout(None)
+                _notice_pulled_cables(server)
+                server.sendall(greeting())
+                for message in read_messages(server.recv):
+                    if arrival := self._arrival(message):
+                        yield arrival
+            cause: object = "it closed the connection"
+        except (OSError, FramingError) as error:
+            cause = getattr(error, "strerror", None) or error
+        raise SourceLostError(f"cannot read {self._name}: {cause}; check the address and that the server is running")
+
+    def _arrival(self, message: Message) -> Arrival | None:
+        arrived_ns = time.monotonic_ns()
+        if message.kind != b"IMAGE":
+            return Tracking(message.packed()) if message.intact else Malformed()
+        if self._device not in (None, message.device):
+            return None
+        if not message.intact:
+            return Dropped("corrupt")
+        try:
+            pixels, envelope = decode_image(message)
+        except MalformedError:
+            return Malformed()
+        except UnspeckleError as error:
+            if self._has_worked:
+                return Malformed()
+            raise UnspeckleError(f"cannot use {self._name}: {error} with igtl://HOST:PORT/DEVICE") from error
+        self._device, self._has_worked = message.device, True
+        return Capture(pixels, arrived_ns, seconds(message.timestamp), envelope)
+
+
+def _notice_pulled_cables(server: socket.socket) -> None:
+    """A client only reads, so without probes it would wait for ever."""
+    server.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in (("TCP_KEEPIDLE", 1), ("TCP_KEEPINTVL", 1), ("TCP_KEEPCNT", 2)):
+        if hasattr(socket, name):
+            server.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
