@@ -14,16 +14,20 @@ PARTIAL_PREFIX = ".unspeckle-partial-"
 
 @contextmanager
 def atomic_path(final: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `final` on success. It keeps the ending, as encoders go by that."""
+    """A path to write to, which becomes `final` on success."""
     final.parent.mkdir(parents=True, exist_ok=True)
-    partial = final.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{final.suffix}")
+    partial = final.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}")
     try:
         yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(final)
+        commit(partial, final)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def commit(partial: Path, final: Path) -> None:
+    with partial.open("rb+") as written:
+        os.fsync(written.fileno())
+    partial.replace(final)
 
 
 def write_atomically(final: Path, content: bytes) -> None:

@@ -54,7 +54,7 @@ def run_acquire(
             outcome.set_exception(error)
         done.set()
 
-    feed, recorder = Feed(address, keys), None
+    feed, recorder = Feed(address, keys, getattr(source, "hints", ())), None
     with closing(feed.outlet):
         with ExitStack() as recording:
             if record:

@@ -8,7 +8,7 @@ import msgspec
 
 from ..engines.arrays import Pixels
 from ..engines.catalogue import UNFILTERED
-from ..engines.masks.regions import Box
+from ..engines.masks.regions import Box, Hint
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 Instant = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]
@@ -66,6 +66,7 @@ class Facts(msgspec.Struct, frozen=True):
     rehearsal: bool = False  # sent before the start, so that each stage can warm up on it
     treatment: Treatment | None = None
     igtl: IgtlEnvelope | None = None
+    hints: Annotated[tuple[Hint, ...], msgspec.Meta(max_length=32)] = ()
 
     @property
     def engine(self) -> str:

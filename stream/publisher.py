@@ -9,6 +9,7 @@ from typing import Self
 
 from ..engines.arrays import Pixels, checked
 from ..engines.errors import UnspeckleError
+from ..engines.masks.regions import Hint
 from .frame import Facts, Frame, Tally
 from .links.keys import Keys, load_keys
 from .links.outlet import Outlet
@@ -20,18 +21,25 @@ GOODBYE_S = 2.0
 class Feed:
     """Numbers and publishes captured frames, which must not be written to afterwards."""
 
-    def __init__(self, address: str, keys: Keys | None = None) -> None:
+    def __init__(self, address: str, keys: Keys | None = None, hints: tuple[Hint, ...] = ()) -> None:
+        self._hints = hints
         self.outlet = Outlet(address, keys)
         self.captured = self.malformed = self.unrecorded = 0
         self._dropped: Counter[str] = Counter()
         self._feed = secrets.randbits(52)
 
     def rehearse(self, pixels: Pixels) -> None:
-        self.outlet.publish(Frame(pixels, Facts(self._tally(), time.monotonic_ns(), rehearsal=True)))
+        self.outlet.publish(Frame(pixels, Facts(self._tally(), time.monotonic_ns(), rehearsal=True, hints=self._hints)))
 
     def publish(self, capture: Capture) -> None:
         self.captured += 1
-        facts = Facts(self._tally(), capture.captured_ns, source_time_s=capture.source_time_s, igtl=capture.igtl)
+        facts = Facts(
+            self._tally(),
+            capture.captured_ns,
+            source_time_s=capture.source_time_s,
+            igtl=capture.igtl,
+            hints=self._hints,
+        )
         self.outlet.publish(Frame(capture.pixels, facts.stamped("capture")))
 
     def drop(self, reason: str, count: int) -> None:

@@ -12,7 +12,7 @@ from ..engines.catalogue import ENGINES
 from ..engines.despeckler import Cine, Despeckler
 from ..engines.errors import UnspeckleError
 from ..engines.settings import Settings
-from .frame import Change, Treatment, Wish
+from .frame import Change, Frame, Treatment, Wish
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,10 @@ class Rack:
         self._cine = Cine()
         self._still: tuple[Pixels, float] | None = None
 
-    def process(self, pixels: Pixels, wish: Wish | None) -> tuple[Pixels, Change | None, Treatment]:
+    def process(self, frame: Frame, wish: Wish | None) -> tuple[Pixels, Change | None, Treatment]:
+        pixels = frame.pixels
+        if frame.facts.hints != self._cine.hints:
+            self._cine = Cine(frame.facts.hints)
         if wish:
             self._change_to(wish.engine, pixels)
             self._current.strength = wish.strength

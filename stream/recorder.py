@@ -13,7 +13,7 @@ import av
 from ..engines.arrays import Layout, Pixels
 from ..engines.atomic import check_writable
 from ..engines.errors import UnspeckleError
-from .files.contract import ASSUMED_FPS
+from .files.contract import ASSUMED_FPS, Picture
 from .files.video_encoder import Codec, VideoEncoder
 
 log = logging.getLogger(__name__)
@@ -87,5 +87,5 @@ class Recorder:
         with av.open(f"file:{path}", "w", container_options={**options, "flush_packets": "1"}) as container:
             encoder = VideoEncoder(container, codec, first[0], ASSUMED_FPS)
             for pixels, at_ns in chain([first], frames):
-                encoder.add(pixels, (at_ns - first[1]) / 1e9)
+                encoder.add(Picture(pixels, (at_ns - first[1]) / 1e9))
             encoder.finish()

@@ -28,7 +28,7 @@ def run_worker(
         intake = Intake(inlet, "worker", budget_ms)
         warm = False
         for frame in intake.frames(stop):
-            clean, change, treatment = rack.process(frame.pixels, outlet.wish)
+            clean, change, treatment = rack.process(frame, outlet.wish)
             # The first frame pays for compiling, so it is never shown.
             rehearsal, warm = frame.facts.rehearsal or not warm, True
             facts = replace(frame.facts, tally=intake.tally, treatment=treatment, rehearsal=rehearsal)

@@ -6,6 +6,7 @@ import av
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
+from pydicom import Dataset, uid
 
 from unspeckle.stream.files import open_recording
 from unspeckle.stream.simulation.anatomy import Tissue, random_tissue
@@ -42,6 +43,20 @@ def save_video(path, frames, codec="libx264", pix_fmt="yuv420p", times_ms=None, 
             block.sample_rate, block.pts = 8000, 0
             container.mux(sound.encode(block) + sound.encode(None))
     return path
+
+
+def dicom(frames, photometric="MONOCHROME2", syntax=uid.ExplicitVRLittleEndian, **tags):
+    """A valid ultrasound object. A tag given as None is left out."""
+    frames, scan = np.asarray(frames), Dataset()
+    scan.set_pixel_data(frames if len(frames) > 1 else frames[0], photometric, 8 * frames.itemsize)
+    scan.file_meta.TransferSyntaxUID = syntax
+    usual = {"Modality": "US", "PatientName": "Test^Phantom", "PatientID": "PHANTOM1", "StudyInstanceUID": "1.2.3"}
+    usual |= {"SeriesInstanceUID": "1.2.3.4", "ImageType": ["ORIGINAL", "PRIMARY", "ABDOMINAL", "0001"]}
+    usual["SOPClassUID"] = uid.UltrasoundMultiFrameImageStorage if len(frames) > 1 else uid.UltrasoundImageStorage
+    for keyword, value in (usual | tags).items():
+        scan.pop(keyword, None) if value is None else setattr(scan, keyword, value)
+    scan.preamble = bytes(128)
+    return scan
 
 
 def frames_of(path):

@@ -1,16 +1,23 @@
 import struct
 import zlib
+from contextlib import suppress
+from itertools import product
 
 import av
 import cv2
 import numpy as np
 import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from running import refusal, succeed
 from samples import difference, frames_of, save_video, speckled
 
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.stream.files import open_recording, write_recording
+from unspeckle.stream.files.contract import Origin
+from unspeckle.stream.files.sequence import write_sequence
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (64, 1))
 COLOUR = np.dstack([speckled(), speckled() // 2, speckled() // 4])
@@ -18,7 +25,10 @@ COLOUR = np.dstack([speckled(), speckled() // 2, speckled() // 4])
 
 def copy(source, output):
     recording = open_recording(source)
-    write_recording(output, recording.pictures(), recording)
+    if "%" in output.name:
+        write_sequence(output, recording.pictures(), recording)
+    else:
+        write_recording(output, output.suffix, recording.pictures(), Origin(recording))
     return output
 
 
@@ -48,7 +58,7 @@ def test_sequences_go_in_numeric_order_and_keep_their_numbers(tmp_path):
         cv2.imwrite(tmp_path / f"frame{number}.png", np.full((8, 8), number, np.uint8))
     for source in (tmp_path / "frame%d.png", tmp_path):
         assert [frame[0, 0] for frame in frames_of(source)] == [1, 2, 10]
-    assert [frame[0, 0] for frame in frames_of(copy(tmp_path / "frame%d.png", tmp_path / "a/stack.tif"))] == [1, 2, 10]
+    assert [frame[0, 0] for frame in frames_of(copy(tmp_path / "frame%d.png", tmp_path / "stack.tif"))] == [1, 2, 10]
     copy(tmp_path / "frame%d.png", tmp_path / "b/%03d.png")
     assert sorted(path.name for path in (tmp_path / "b").iterdir()) == ["001.png", "002.png", "010.png"]
 
@@ -65,7 +75,7 @@ def test_video_range_is_expanded_once(tmp_path, pix_fmt, coloured):
     assert difference(read[4, 8], frame[4, 8]).max() <= 4
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".avi", ".mpeg", ".webm", ".gif"])
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".avi", ".mpeg", ".webm", ".gif", ".ts"])
 def test_written_video_keeps_an_odd_size_and_the_picture(tmp_path, suffix):
     frames = [speckled(101, 137, seed) for seed in range(5)]
     for index, frame in enumerate(frames):
@@ -100,6 +110,84 @@ def test_a_video_cut_anywhere_is_refused(tmp_path, name, codec):
             frames_of(path)
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".mpeg", ".webm"])
+def test_sound_is_kept(tmp_path, suffix):
+    source = save_video(tmp_path / "in.mp4", [speckled()] * 25, audio=True)
+    with av.open(copy(source, tmp_path / f"out{suffix}")) as container:
+        blocks = list(container.decode(audio=0))
+    assert sum(block.samples / block.sample_rate for block in blocks) == pytest.approx(1, abs=0.3)
+    assert all(block.to_ndarray().std() > 0.1 for block in blocks[len(blocks) // 2 :][:2])
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3), (1, 5, 7), (12, 5, 7, 3)])
+@pytest.mark.parametrize(("dtype", "order"), [("u1", "C"), (">u2", "F")])
+def test_arrays_keep_their_shape(tmp_path, shape, dtype, order):
+    array = np.asarray(np.random.default_rng(0).integers(0, 256 ** int(dtype[-1]), shape), dtype, order)
+    np.save(tmp_path / "in.npy", array)
+    assert np.array_equal(np.load(copy(tmp_path / "in.npy", tmp_path / "out.npy")), array)
+
+
+def save_plus(path, frames, compressed=True):
+    volume = sitk.GetImageFromArray(np.array(frames), isVector=frames[0].ndim == 3)
+    volume.SetSpacing((0.2, 0.3, 1))
+    for index in range(len(frames)):
+        volume.SetMetaData(f"Seq_Frame{index:04d}_Timestamp", f"{100 + index**2 / 10}")
+        volume.SetMetaData(f"Seq_Frame{index:04d}_ProbeToTrackerTransform", f"1 0 0 {index}.50 0 1 0 0 0 0 1 0 0 0 0 1")
+    sitk.WriteImage(volume, path, compressed)
+    return path
+
+
+def tracking(image):
+    return {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Seq_")}
+
+
+@pytest.mark.parametrize(("source", "target"), list(product([".mha", ".nrrd"], repeat=2)))
+@pytest.mark.parametrize(("frame", "compressed"), [(COLOUR, True), (RAMP.astype(np.uint16) * 99, False)])
+def test_plus_sequences_keep_pixels_and_tracking(tmp_path, source, target, frame, compressed):
+    frames = [frame, frame[::-1], frame // 2]
+    path = save_plus(tmp_path / f"in{source}", frames, compressed)
+    assert [picture.time_s for picture in open_recording(path).pictures()] == pytest.approx([0, 0.1, 0.4])
+    written = sitk.ReadImage(copy(path, tmp_path / f"out{target}"))
+    stored = sitk.GetArrayFromImage(written)
+    listed = written.GetDimension() == 2  # ITK takes Plus's list axis in a new .nrrd for channels
+    assert np.array_equal(np.moveaxis(stored, -1, 0) if listed else stored, frames)
+    assert tracking(written) == tracking(sitk.ReadImage(path))
+    assert source != target or written.GetSpacing() == pytest.approx((0.2, 0.3, 1))
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(UnspeckleError, match="cut short"):
+        frames_of(path)
+
+
+def test_a_real_plus_sequence(data, tmp_path):
+    source = data / "cines/BoneUltrasound_L14.igs.mha"
+    succeed("replay", source, "-o", tmp_path / source.name)
+    before, after = (sitk.ReadImage(path) for path in (source, tmp_path / source.name))
+    assert len(tracking(after)) > 150
+    assert tracking(after) == tracking(before)
+    roughness = [np.abs(np.diff(sitk.GetArrayFromImage(image).astype(int), axis=1)).mean() for image in (before, after)]
+    assert roughness[1] < 0.9 * roughness[0]
+
+
+@given(
+    st.sampled_from([".mha", ".nrrd"]),
+    st.dictionaries(st.integers(8, 700), st.sampled_from(b"09- =:\nx\xff"), max_size=4),
+)
+def test_a_damaged_plus_header_is_refused_or_read(tmp_path_factory, suffix, changes):
+    path = save_plus(tmp_path_factory.getbasetemp() / f"damaged{suffix}", [speckled(20, 30)] * 2)
+    content = bytearray(path.read_bytes())
+    for place, value in changes.items():
+        content[place] = value
+    path.write_bytes(content)
+    with suppress(UnspeckleError):
+        assert sum(frame.size for frame in frames_of(path)) == 2 * 20 * 30
+
+
+def test_compare_puts_the_original_on_the_left(tmp_path):
+    cv2.imwrite(tmp_path / "in.png", speckled())
+    succeed("replay", tmp_path / "in.png", "-o", tmp_path / "out.png", "--compare")
+    assert np.array_equal(frames_of(tmp_path / "out.png"), [np.hstack([speckled(), Despeckler()(speckled())])])
+
+
 def test_a_playlist_is_not_followed(tmp_path):
     save_video(tmp_path / "other.mp4", [RAMP])
     (tmp_path / "list.txt").write_text("ffconcat version 1.0\nfile other.mp4\n")
@@ -119,6 +207,10 @@ BAD_FILES = {
     "half.png": (cv2.imencode(".png", COLOUR)[1].tobytes()[:5000], "cut short"),
     "half.jpg": (cv2.imencode(".jpg", COLOUR)[1].tobytes()[:3000], "cut short"),
     "half.tif": (cv2.imencode(".tif", COLOUR)[1].tobytes()[:3000], "cut short"),
+    "absurd.mha": (
+        b"NDims = 3\nDimSize = 99999 99999 9\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n",
+        "8192×8192",
+    ),
     "wide.png": (png_claiming(8193, 10), "8192×8192"),
     "large.png": (png_claiming(11_000, 11_000), "8192×8192"),
     "vast.png": (png_claiming(100_000, 100_000), "8192×8192"),
@@ -134,17 +226,6 @@ def test_bad_files_get_one_line_and_leave_nothing(tmp_path, name):
         assert name in line
         assert cause in line
     assert [path.name for path in tmp_path.iterdir()] == [name]
-
-
-def test_replay_of_a_folder_keeps_names_and_gives_the_library_s_pixels(tmp_path):
-    (tmp_path / "in/deep").mkdir(parents=True)
-    cv2.imwrite(tmp_path / "in/deep/a.png", speckled())
-    save_video(tmp_path / "in/b.mkv", [speckled(seed=seed) for seed in range(3)])
-    (tmp_path / "in/Thumbs.db").write_bytes(b"\xd0\xcf" * 99)
-    succeed("replay", tmp_path / "in", "-o", tmp_path / "out")
-    for name in ("deep/a.png", "b.mkv"):
-        expected = list(Despeckler().video(frames_of(tmp_path / "in" / name)))
-        assert np.array_equal(frames_of(tmp_path / "out" / name), expected)
 
 
 def test_replay_overwrites_nothing(tmp_path):

@@ -100,6 +100,8 @@ def _sort_patches(
     if not textured.any():
         return sweeps, sweeps
     major = textured & (size >= MINOR_SHARE * size[textured].max())
+    menus = (width > 6 * height) & ((top == 0) | (top + height >= len(faint) - 1)) & (size < size[textured].max())
+    textured, major = textured & ~menus, major & ~menus
     # Speckle is wider than it is tall. A spectrum is streaked upright, and M-mode far more along.
     grain = total(across) / np.maximum(total(down), 1e-6)
     b_mode = major & (grain > 0.25) & (grain < 0.95)

@@ -47,7 +47,7 @@ def coloured(rgb: Pixels, tissue: Pixels) -> Pixels:
     tables = np.ascontiguousarray(np.rint(tint.T + 128), np.uint8)
     off = cv2.max(*(cv2.absdiff(plane, cv2.LUT(luma, table)) for plane, table in zip(chroma, tables, strict=True)))
     found: Pixels = cv2.threshold(off, OFF_TINT + 5 * noise, 255, cv2.THRESH_BINARY)[1]
-    return np.asarray(found | cv2.dilate(found & tissue, np.ones((3, 3), np.uint8)))
+    return np.asarray(found | cv2.dilate(cv2.bitwise_and(found, tissue), np.ones((3, 3), np.uint8)))
 
 
 def colourless(rgb: Pixels, tissue: Pixels) -> bool:

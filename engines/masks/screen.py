@@ -50,9 +50,9 @@ def _plain(luma: Pixels) -> Pixels:
     for run in (np.ones((1, PLAIN_RUN_PX), np.uint8), np.ones((PLAIN_RUN_PX, 1), np.uint8)):
         plain |= cv2.dilate(cv2.compare(cv2.erode(luma, run), cv2.dilate(luma, run), cv2.CMP_EQ), run)
     # And the same grey close by, where lettering or a corner cuts the runs short.
-    return plain | cv2.compare(
-        cv2.erode(luma | ~plain, np.ones((PLAIN_RUN_PX,) * 2, np.uint8)), cv2.min(luma, 254), cv2.CMP_EQ
-    )
+    levels: Pixels = luma | ~plain
+    darkest_nearby = cv2.erode(levels, np.ones((PLAIN_RUN_PX, PLAIN_RUN_PX), np.uint8))
+    return cv2.bitwise_or(plain, cv2.compare(darkest_nearby, np.minimum(luma, 254), cv2.CMP_EQ))
 
 
 def _enlarged(plane: Pixels, factor: int, box: Box) -> Pixels:
@@ -60,7 +60,7 @@ def _enlarged(plane: Pixels, factor: int, box: Box) -> Pixels:
     part = plane[top : -(-(box.y + box.height) // factor), left : -(-(box.x + box.width) // factor)]
     # Many times faster than OpenCV's nearest-neighbour resize: a wide integer of equal bytes for each value.
     wide = np.dtype(f"u{factor}")
-    whole = (part.astype(wide) * wide.type(np.iinfo(wide).max // 255)).view(np.uint8).repeat(factor, 0)
+    whole: Pixels = (part.astype(wide) * wide.type(np.iinfo(wide).max // 255)).view(np.uint8).repeat(factor, 0)
     return whole[box._replace(x=box.x % factor, y=box.y % factor).slices]
 
 
@@ -90,7 +90,7 @@ class ScreenReader:
         if frame.ndim == 3:
             graphics = graphics | coloured(frame[box.slices], tissue)
         # Slivers between letters and ticks are background as often as tissue.
-        clear = cv2.morphologyEx(tissue & ~graphics, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+        clear = cv2.morphologyEx(cv2.subtract(tissue, graphics), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
         self._grey = self._grey and frame.ndim == 3 and colourless(stored[box.slices], clear)
         return Mask(box, clear, graphics & cv2.dilate(tissue, np.ones((9, 9), np.uint8)), self._grey)
 

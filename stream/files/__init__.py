@@ -1,15 +1,24 @@
 """Reads files by their content, and writes them by their name. Each library loads only when needed."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from ...engines.errors import UnspeckleError
-from .contract import NotAScanError, Picture, Recording, damaged
+from .contract import Origin, Picture, Recording, UnreadableError, damaged
+from .kinds import WRITERS
 from .patterns import is_pattern
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".mpeg", ".mpg", ".webm", ".gif")
-_IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"BM", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# The first pattern that matches a file's first bytes gives the module and class.
+_READERS = (
+    (rb".{128}DICM", "dicom", "DicomFile"),
+    (rb"\x89PNG|\xff\xd8\xff|BM|II[*+]\0|MM\0[*+]", "image", "ImageFile"),
+    (rb"\x93NUMPY", "array", "ArrayFile"),
+    (rb"NRRD000|(ObjectType|NDims) *=", "plus", "PlusFile"),
+    (rb"[\x02\x08]\0[\0-\x18]\0", "dicom", "DicomFile"),  # without the preamble, as old archives store it
+    (rb"", "video", "VideoFile"),
+)
 
 
 def open_recording(path: Path) -> Recording:
@@ -21,44 +30,18 @@ def open_recording(path: Path) -> Recording:
         raise UnspeckleError(f"{path} does not exist or is not a file; check the path")
     with path.open("rb") as file:
         start = file.read(132)
+    module, kind = next(entry[1:] for entry in _READERS if re.match(entry[0], start, re.DOTALL))
     try:
-        return _open_by_content(path, start)
-    except NotAScanError as error:
-        if path.suffix.lower() in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES):
-            raise damaged(path, "it is empty" if not start else "its content is not what its name says") from error
+        recording: Recording = getattr(import_module(f".{module}", __name__), kind)(path)
+    except UnreadableError as error:
+        if path.suffix.lower() in WRITERS and path.suffix != ".ts":  # which is more often program text
+            raise damaged(path, "its content is not what its name says" if start else "it is empty") from error
         raise
+    return recording
 
 
-def _open_by_content(path: Path, start: bytes) -> Recording:
-    if not start:
-        raise NotAScanError(f"{path} is empty; export or copy it again")
-    if start[128:] == b"DICM" or path.suffix.lower() == ".dcm":
-        from .dicom import DicomFile
-
-        return DicomFile(path)
-    if start.startswith(_IMAGE_SIGNATURES):
-        from .image import ImageFile
-
-        return ImageFile(path)
-    from .video import VideoFile
-
-    return VideoFile(path)
-
-
-def write_recording(path: Path, pictures: Iterable[Picture], source: Recording) -> None:
-    """Writes `pictures`, which are `source`'s own after filtering. Nothing appears until all is written."""
-    suffix = path.suffix.lower()
-    if suffix in IMAGE_SUFFIXES and is_pattern(path):
-        from .sequence import write_sequence
-
-        write_sequence(path, pictures, source)
-    elif suffix in IMAGE_SUFFIXES:
-        from .image import write_image
-
-        write_image(path, pictures)
-    elif suffix in VIDEO_SUFFIXES:
-        from .video_writer import write_video
-
-        write_video(path, pictures, source)
-    else:
-        raise UnspeckleError(f"cannot write {path}; end its name in {', '.join(IMAGE_SUFFIXES + VIDEO_SUFFIXES)}")
+def write_recording(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
+    """Writes a file of the kind that `suffix` stands for, whatever `path` is called."""
+    if suffix not in WRITERS:
+        raise UnspeckleError(f"cannot write {suffix or 'such'} files; end the name in {', '.join(WRITERS)}")
+    import_module(f".{WRITERS[suffix]}", __name__).write(path, suffix, pictures, origin)

@@ -1,14 +1,15 @@
 """What every kind of file looks like to the rest of unspeckle."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ...engines.arrays import Layout, Pixels
 from ...engines.errors import UnspeckleError
+from ...engines.masks.regions import Hint
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 
@@ -17,18 +18,31 @@ class NotAScanError(UnspeckleError):
     """A sound file of another kind. A batch skips it."""
 
 
+class UnreadableError(NotAScanError):
+    """A file of no format that we know. If its name promises one, it is damaged."""
+
+
 @dataclass(frozen=True)
 class Picture:
     pixels: Pixels
     time_s: float  # from the first frame
     alpha: Pixels | None = None  # passed through untouched
+    bits: int = 16  # that are in use, if the pixels are uint16
+
+    def eight_bit(self) -> Pixels:
+        if self.pixels.dtype == np.uint8:
+            return self.pixels
+        return np.asarray(np.minimum(self.pixels >> max(0, self.bits - 8), 255), np.uint8)
 
 
-class Recording(Protocol):
+class Recording(ABC):
     path: Path
-    fps: float | None  # the typical rate, if the file states its timing
-    frame_count: int | None
+    suffix: str  # the usual one for what the file really holds
+    fps: float | None = None  # the typical rate, if the file states its timing
+    frame_count: int | None = None
+    hints: tuple[Hint, ...] = ()
 
+    @abstractmethod
     def pictures(self) -> Iterator[Picture]:
         """Decodes one frame at a time, from the start."""
 
@@ -44,5 +58,25 @@ def grey_if_colourless(pixels: Pixels) -> Pixels:
     return np.ascontiguousarray(pixels)
 
 
-def eight_bit(pixels: Pixels) -> Pixels:
-    return pixels if pixels.dtype == np.uint8 else (pixels >> 8).astype(np.uint8)
+def rate_of(times_s: Sequence[float]) -> float | None:
+    """The mean frame rate, if these are usable as frame times."""
+    steps_s = np.diff(times_s)
+    return float(1 / steps_s.mean()) if len(steps_s) and ((steps_s > 0) & np.isfinite(steps_s)).all() else None
+
+
+def of_one_layout(pictures: Iterable[Picture], path: Path) -> Iterator[Picture]:
+    """For formats that hold one block of pixels."""
+    first = None
+    for picture in pictures:
+        first = first or Layout.of(picture.pixels)
+        if Layout.of(picture.pixels) != first:
+            raise UnspeckleError(f"the frames of {path} change in size or colour; write frames/%04d.png instead")
+        yield picture
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a writer knows of where its pictures come from."""
+
+    recording: Recording
+    description: str = "unspeckle"  # of the processing, in one line

@@ -1,6 +1,5 @@
 """Reads ultrasound DICOM files."""
 
-import copy
 import math
 import warnings
 from collections.abc import Iterator
@@ -10,30 +9,36 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, iter_pixels
+from pydicom import uid
+from pydicom.pixels.utils import get_expected_length
 
-from ...engines.arrays import Pixels, check_size
+from ...engines.arrays import check_size
 from ...engines.errors import UnspeckleError
-from .contract import ASSUMED_FPS, NotAScanError, Picture, damaged
+from ...engines.masks.regions import Box, Hint
+from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, damaged, rate_of
+from .dicom_pixels import decoded_frames
 
 # Scanners bend the standard all the time, and pydicom's warnings about that can quote patient fields.
 warnings.filterwarnings("ignore", module="pydicom")
 
+_MAY_BE_ULTRASOUND = ("US", "IVUS", "EC", "CD", "DD", "BDUS", "OT", "SC", "")
+_TWO_DIMENSIONAL, _TRACES = 1, (2, 3, 4)  # Region Spatial Format: M-mode, spectral and waveform
 
-class DicomFile:
+
+class DicomFile(Recording):
+    suffix = ".dcm"
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._reading():
-            self.header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
-            if "Rows" not in self.header:
-                sop_class = self.header.file_meta.get("MediaStorageSOPClassUID")
-                if not sop_class or "Image" in sop_class.name:
-                    raise damaged(path, "its DICOM header is incomplete")
-                raise NotAScanError(f"{path} is a DICOM object without an image; give a scan")
-            check_size(self.header.Columns, self.header.Rows, path)
-            self.frame_count: int | None = int(self.header.get("NumberOfFrames") or 1)
-            self._times_s = self._stated_times_s()
-        self.fps: float | None = self._stated_fps()
+            header = self.header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            self._check_kind()
+            check_size(header.Columns, header.Rows, path)
+            self.frame_count = int(header.get("NumberOfFrames") or 1)
+            self._check_length()
+            self.times_s = self._stated_times_s()
+            self.fps = rate_of(self.times_s) or self._stated_fps()
+            self.hints = tuple(self._declared_regions())
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -44,52 +49,55 @@ class DicomFile:
         except Exception as error:  # pydicom and its codecs raise all kinds on a bad file
             raise damaged(self.path, error) from error
 
+    def _check_kind(self) -> None:
+        header = self.header
+        sop_class = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+        modality = str(header.get("Modality") or "")
+        is_ultrasound_class = "Ultrasound" in sop_class.name or " US " in sop_class.name
+        if "Rows" not in header and "Image" not in sop_class.name and (sop_class.is_valid or not header.preamble):
+            raise NotAScanError(f"{self.path} is a DICOM object without an image; give a scan")
+        if modality not in _MAY_BE_ULTRASOUND and not is_ultrasound_class:
+            raise NotAScanError(f"{self.path} is not ultrasound, as its modality is {modality[:16]}; give a scan")
+        if not (header.get("Rows") and header.get("Columns")):
+            raise damaged(self.path, "its DICOM header is incomplete")
+
+    def _check_length(self) -> None:
+        """Before anything is allocated for what the header claims."""
+        syntax = self.header.file_meta.get("TransferSyntaxUID")
+        stated, size = get_expected_length(self.header), self.path.stat().st_size
+        plain = not syntax or (syntax.is_transfer_syntax and not (syntax.is_compressed or syntax.is_deflated))
+        if not 0 < (self.frame_count or 0) <= size or (plain and stated > size):
+            raise damaged(
+                self.path, f"its header states {self.frame_count} frames in {stated} bytes, and it has {size}"
+            )
+
     def _stated_times_s(self) -> list[float]:
-        steps_ms = [float(step) for step in np.atleast_1d(self.header.get("FrameTimeVector") or [])][1:]
-        if len(steps_ms) + 1 == self.frame_count and all(0 < step < math.inf for step in steps_ms):
-            return [time_ms / 1000 for time_ms in accumulate(steps_ms, initial=0.0)]
-        return []
+        steps_ms = np.atleast_1d(self.header.get("FrameTimeVector") or [])[1:]
+        times_s = list(accumulate((float(step) / 1000 for step in steps_ms), initial=0.0))
+        return times_s if len(times_s) == self.frame_count and rate_of(times_s) else []
 
     def _stated_fps(self) -> float | None:
-        if len(self._times_s) > 1:
-            return (len(self._times_s) - 1) / self._times_s[-1]
         for keyword in ("FrameTime", "CineRate", "RecommendedDisplayFrameRate"):
-            with self._reading():
-                value = float(self.header.get(keyword) or 0)
-            if 0 < value < math.inf:
+            if 0 < (value := float(self.header.get(keyword) or 0)) < math.inf:
                 return 1000 / value if keyword == "FrameTime" else value
         return None
 
+    def _declared_regions(self) -> Iterator[Hint]:
+        for region in self.header.get("SequenceOfUltrasoundRegions", [])[:32]:
+            corners = [region.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
+            form = region.get("RegionSpatialFormat")
+            if all(isinstance(each, int) for each in corners) and form in (_TWO_DIMENSIONAL, *_TRACES):
+                left, top, right, bottom = corners
+                yield Hint(Box(left, top, right - left + 1, bottom - top + 1), form == _TWO_DIMENSIONAL)
+
     def pictures(self) -> Iterator[Picture]:
-        header, read = self.header, 0
+        read = 0
         with self._reading():
-            palette = self._palette() if header.PhotometricInterpretation == "PALETTE COLOR" else None
-            for stored in iter_pixels(self.path):  # which converts YBR to RGB
-                pixels = self._unsigned(stored) if palette is None else palette[stored]
-                time_s = self._times_s[read] if self._times_s else read / (self.fps or ASSUMED_FPS)
-                yield Picture(np.ascontiguousarray(pixels), time_s)
+            for pixels in decoded_frames(self.path, self.header):
+                if read == self.frame_count:
+                    raise damaged(self.path, f"it has more than the {read} frames that it states")
+                time_s = self.times_s[read] if self.times_s else read / (self.fps or ASSUMED_FPS)
+                yield Picture(np.ascontiguousarray(pixels), time_s, bits=self.header.BitsStored)
                 read += 1
         if read != self.frame_count:
             raise damaged(self.path, f"it has {read} of {self.frame_count} frames")
-
-    def _unsigned(self, stored: Pixels) -> Pixels:
-        if stored.dtype.kind != "u" or stored.itemsize > 2:
-            raise UnspeckleError(
-                f"{self.path} holds signed or 32-bit pixels, which B-mode never has; give a B-mode scan"
-            )
-        pixels = stored.astype(stored.dtype.newbyteorder("="))
-        if self.header.PhotometricInterpretation == "MONOCHROME1":
-            return np.asarray((1 << self.header.BitsStored) - 1 - pixels)
-        return pixels
-
-    def _palette(self) -> Pixels:
-        """The 8-bit colour of every stored value."""
-        header = copy.deepcopy(self.header)
-        if header.original_encoding[1] is False:  # pydicom reads a plain table as little endian regardless
-            for colour in ("Red", "Green", "Blue"):
-                if (keyword := f"{colour}PaletteColorLookupTableData") in header:
-                    header[keyword].value = np.frombuffer(header[keyword].value, ">u2").astype("<u2").tobytes()
-        values = np.arange(1 << header.BitsAllocated, dtype=f"u{header.BitsAllocated // 8}")
-        table = apply_color_lut(values, header)[:, :3]
-        # Some scanners put 8-bit colours in 16-bit entries.
-        return np.asarray(table >> 8 if table.max() > 255 else table, np.uint8)

@@ -1,43 +1,41 @@
 """Stills, and TIFF stacks."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ...engines.arrays import Pixels, check_size
-from ...engines.atomic import atomic_path
 from ...engines.errors import UnspeckleError
-from .contract import ASSUMED_FPS, NotAScanError, Picture, damaged, eight_bit
+from .contract import ASSUMED_FPS, Origin, Picture, Recording, UnreadableError, damaged
 
 warnings.filterwarnings("ignore", module="PIL")  # what matters is raised as an error too
 
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+_FORMATS = {"PNG": ".png", "JPEG": ".jpg", "BMP": ".bmp", "TIFF": ".tif"}
 _JPEG_OPTIONS = [cv2.IMWRITE_JPEG_QUALITY, 98, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
 
-class ImageFile:
-    fps: float | None = None
-
+class ImageFile(Recording):
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._opened() as image:
             check_size(*image.size, path)
             # A JPEG's further images are thumbnails.
-            self.frame_count: int | None = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+            self.frame_count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+            self.suffix = _FORMATS.get(image.format or "", ".jpg")
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:
         try:
-            with Image.open(self.path, formats=_FORMATS) as image:
+            with Image.open(self.path, formats=list(_FORMATS)) as image:
                 yield image
         except UnidentifiedImageError as error:
-            raise NotAScanError(f"{self.path} is not an image; give a video, image or DICOM file") from error
+            raise UnreadableError(f"{self.path} is not an image; give a video, image or DICOM file") from error
         except Image.DecompressionBombError as error:
             raise UnspeckleError(f"{self.path} is far larger than 8192×8192; crop it to the scan") from error
         except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:  # all are Pillow's word for damage
@@ -75,26 +73,35 @@ def _swap_red_and_blue(pixels: Pixels) -> Pixels:
 
 
 def encode_image(picture: Picture, suffix: str) -> bytes:
-    pixels, suffix = picture.pixels, suffix.lower()
-    if suffix not in (".png", ".tif", ".tiff"):
-        pixels = eight_bit(pixels)
-    elif picture.alpha is not None:
-        pixels = np.dstack([pixels] * (3 if pixels.ndim == 2 else 1) + [picture.alpha])
+    lossless = suffix in (".png", ".tif", ".tiff")
+    pixels = _with_alpha(picture) if lossless else picture.eight_bit()
     options = _JPEG_OPTIONS if suffix in (".jpg", ".jpeg") else []
     return cv2.imencode(suffix, _swap_red_and_blue(pixels), options)[1].tobytes()
 
 
-def write_image(path: Path, pictures: Iterable[Picture]) -> None:
-    pictures = iter(pictures)
-    first, second = next(pictures), next(pictures, None)
-    if second and path.suffix.lower() not in (".tif", ".tiff"):
-        pattern = path.with_name(f"{path.stem}%04d{path.suffix}")
-        raise UnspeckleError(f"{path} can hold only one frame; write a video, a TIFF stack or {pattern}")
-    with atomic_path(path) as partial:
-        if second is None:
-            partial.write_bytes(encode_image(first, path.suffix))
-            return
-        with TiffImagePlugin.AppendingTiffWriter(partial, new=True) as stack:
-            for picture in chain([first, second], pictures):
-                stack.write(encode_image(picture, path.suffix))
-                stack.newFrame()
+def _with_alpha(picture: Picture) -> Pixels:
+    if picture.alpha is None:
+        return picture.pixels
+    return np.dstack([picture.pixels] * (3 if picture.pixels.ndim == 2 else 1) + [picture.alpha])
+
+
+def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
+    if suffix in (".tif", ".tiff"):
+        _write_tiff(path, pictures, origin.recording.frame_count)
+        return
+    first = next(pictures)
+    if next(pictures, None):
+        raise UnspeckleError(f"a {suffix} file can hold only one frame; write a video, a .tif or frames/%04d{suffix}")
+    path.write_bytes(encode_image(first, suffix))
+
+
+def _write_tiff(path: Path, pictures: Iterator[Picture], count: int | None) -> None:
+    import tifffile
+
+    first = next(pictures)
+    # Plain TIFF, which more programs read, ends at 4 GB.
+    with tifffile.TiffWriter(path, bigtiff=count is None or count * first.pixels.nbytes > 3e9) as stack:
+        for picture in chain([first], pictures):
+            pixels = _with_alpha(picture)
+            colours = "minisblack" if pixels.ndim == 2 else "rgb"
+            stack.write(pixels, photometric=colours, compression="zlib", compressionargs={"level": 1}, metadata=None)

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from ...engines.atomic import atomic_path
 from ...engines.errors import UnspeckleError
-from . import IMAGE_SUFFIXES
 from .contract import ASSUMED_FPS, Picture, Recording
 from .image import ImageFile, encode_image
+from .kinds import IMAGE_SUFFIXES
 from .patterns import matches, natural_order, numbered
 
 
-class ImageSequence:
+class ImageSequence(Recording):
     """From a pattern like frames/%04d.png, or from all the images in a folder."""
 
-    fps: float | None = None
+    suffix = ".png"
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -28,7 +28,7 @@ class ImageSequence:
             self.files = matches(path)
         if not self.files:
             raise UnspeckleError(f"no images at {path}; check the folder, and the number of digits in the pattern")
-        self.frame_count: int | None = len(self.files)
+        self.frame_count = len(self.files)
 
     def pictures(self) -> Iterator[Picture]:
         for index, file in enumerate(self.files.values()):
@@ -44,4 +44,4 @@ def write_sequence(pattern: Path, pictures: Iterable[Picture], source: Recording
     with ExitStack() as unfinished:
         for picture, number in zip(pictures, numbers, strict=False):
             partial = unfinished.enter_context(atomic_path(numbered(pattern, number)))
-            partial.write_bytes(encode_image(picture, pattern.suffix))
+            partial.write_bytes(encode_image(picture, pattern.suffix.lower()))

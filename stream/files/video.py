@@ -8,14 +8,15 @@ import av
 from av.container import InputContainer
 
 from ...engines.arrays import check_size
-from .contract import ASSUMED_FPS, NotAScanError, Picture, damaged
+from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, UnreadableError, damaged
 from .video_frames import FrameReader
 
 # FFmpeg also opens playlists, which would fetch other files and URLs, and renders text files as video.
-_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,gif,asf,flv,h264,hevc,ogg,yuv4mpegpipe"
+_CONTAINERS = {"mov": ".mp4", "avi": ".avi", "matroska": ".mkv", "mpeg": ".mpeg", "mpegvideo": ".mpeg", "gif": ".gif"}
+_CONTAINERS |= {"mpegts": ".ts", "asf": ".wmv", "h264": ".ts", "hevc": ".ts"}
 
 
-class VideoFile:
+class VideoFile(Recording):
     def __init__(self, path: Path) -> None:
         self.path = path
         with self.opened() as container:
@@ -26,9 +27,9 @@ class VideoFile:
                 raise damaged(path, "its video cannot be decoded")
             check_size(stream.width, stream.height, path)
             rate = stream.average_rate or stream.guessed_rate
-            self.fps: float | None = float(rate) if rate else None
-            self.frame_count: int | None = stream.frames or None
-            self.time_base = stream.time_base
+            self.fps = float(rate) if rate else None
+            self.frame_count = stream.frames or None
+            self.suffix = _CONTAINERS.get(container.format.name.partition(",")[0], ".mp4")
             self.pixel_aspect = stream.sample_aspect_ratio
         self.rotation = 0  # these two are known once the first frame is read
         self.start_s = 0.0
@@ -37,10 +38,12 @@ class VideoFile:
     def opened(self) -> Iterator[InputContainer]:
         try:
             container = av.open(
-                f"file:{self.path}", container_options={"format_whitelist": _CONTAINERS}, metadata_errors="replace"
+                f"file:{self.path}",
+                container_options={"format_whitelist": ",".join(_CONTAINERS)},
+                metadata_errors="replace",
             )
         except av.FFmpegError as error:
-            raise NotAScanError(f"{self.path} is not a video, image or DICOM file; give one of those") from error
+            raise UnreadableError(f"{self.path} is not a video, image or DICOM file; give one of those") from error
         with container:
             yield container
 

@@ -10,7 +10,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from ...engines.arrays import Pixels
 from ...engines.errors import UnspeckleError
-from .contract import eight_bit
+from .contract import Picture
 from .video_frames import EXACT
 
 
@@ -49,11 +49,11 @@ class VideoEncoder:
         self._reformatter = VideoReformatter()
         self._last_pts = -1
 
-    def add(self, pixels: Pixels, time_s: float) -> None:
-        if pixels.shape[:2] != self._size:
+    def add(self, picture: Picture) -> None:
+        if picture.pixels.shape[:2] != self._size:
             raise UnspeckleError("the frame size changes, which a video cannot hold; write frames/%04d.png instead")
-        frame = self._frame(pixels)
-        frame.pts = self._last_pts = max(round(time_s / self._tick), self._last_pts + 1)
+        frame = self._frame(picture)
+        frame.pts = self._last_pts = max(round(picture.time_s / self._tick), self._last_pts + 1)
         frame.time_base = self._tick
         self._mux(frame)
 
@@ -65,13 +65,13 @@ class VideoEncoder:
             packet.duration = packet.duration or self._interval  # or players skip the last frame
             self._container.mux(packet)
 
-    def _frame(self, pixels: Pixels) -> av.VideoFrame:
-        target = self.stream.pix_fmt
+    def _frame(self, picture: Picture) -> av.VideoFrame:
+        pixels, target = picture.pixels, self.stream.pix_fmt
         if target in ("gray", "gray16le"):
             return av.VideoFrame.from_ndarray(pixels, target)
         if target == "pal8":
-            return _paletted(eight_bit(pixels))
-        pixels = pixels if target == "gbrp16le" else eight_bit(pixels)
+            return _paletted(picture.eight_bit())
+        pixels = pixels if target == "gbrp16le" else picture.eight_bit()
         rgb = np.ascontiguousarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
         frame = av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
         return self._reformatter.reformat(

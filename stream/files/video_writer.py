@@ -1,14 +1,17 @@
 """Writes video files, without visible loss."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import av
+import numpy as np
 
-from ...engines.atomic import atomic_path
 from ...engines.errors import UnspeckleError
-from .contract import ASSUMED_FPS, Picture, Recording
+from .contract import ASSUMED_FPS, Origin, Picture
+from .sound import Sound
 from .video import VideoFile
 from .video_encoder import Codec, VideoEncoder
 
@@ -23,21 +26,38 @@ _CODECS = {
     ".mpeg": _MPEG2,
     ".mpg": _MPEG2,
     ".webm": Codec("libvpx-vp9", {"crf": "8", "b": "0", "deadline": "realtime", "cpu-used": "5"}),
+    ".ts": _H264,
+    ".wmv": Codec("wmv2", _MPEG2.options),
     ".gif": Codec("gif", {}),
 }
 
 
-def write_video(path: Path, pictures: Iterable[Picture], source: Recording) -> None:
-    pictures = iter(pictures)
-    first = next(pictures)
-    with atomic_path(path) as partial:
-        try:
-            with av.open(f"file:{partial}", "w") as container:
-                encoder = VideoEncoder(container, _CODECS[path.suffix.lower()], first.pixels, source.fps or ASSUMED_FPS)
-                if isinstance(source, VideoFile) and source.pixel_aspect:
-                    encoder.stream.codec_context.sample_aspect_ratio = source.pixel_aspect
-                for picture in chain([first], pictures):
-                    encoder.add(picture.pixels, picture.time_s)
-                encoder.finish()
-        except av.FFmpegError as error:
-            raise UnspeckleError(f"cannot write {path}: {error.strerror}; free some space or try .mkv") from error
+_MUXERS = {".m4v": "mp4", ".mkv": "matroska", ".mpg": "mpeg", ".ts": "mpegts", ".wmv": "asf"}
+_ROTATABLE = (".mp4", ".m4v", ".mov", ".mkv")
+
+
+def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
+    source, first = origin.recording, next(pictures)
+    video = source if isinstance(source, VideoFile) else None
+    # Stored as the source was, with the same note to turn it.
+    turns = round(video.rotation / 90) if video and suffix in _ROTATABLE else 0
+    try:
+        with av.open(f"file:{path}", "w", _MUXERS.get(suffix, suffix[1:])) as container, ExitStack() as stack:
+            encoder = VideoEncoder(
+                container, _CODECS[suffix], np.rot90(first.pixels, -turns), source.fps or ASSUMED_FPS
+            )
+            if turns:
+                encoder.stream.set_display_rotation(90 * turns)
+            if video and video.pixel_aspect:
+                encoder.stream.codec_context.sample_aspect_ratio = video.pixel_aspect
+            sound = Sound(stack.enter_context(video.opened()), container, video.start_s) if video else None
+            for picture in chain([first], pictures):
+                encoder.add(replace(picture, pixels=np.rot90(picture.pixels, -turns)))
+                if sound:
+                    sound.carry_until(picture.time_s)
+            encoder.finish()
+            if sound:
+                sound.finish()
+    except av.FFmpegError as error:
+        remedy = "free some space" if isinstance(error, OSError) else "try .mkv, which takes any size and rate"
+        raise UnspeckleError(f"cannot write {source.path} as {suffix}: {error.strerror}; {remedy}") from error

@@ -48,6 +48,8 @@ class Playback:
 
 
 class Source(Protocol):
+    """It may also have `hints`, the regions that its file declares."""
+
     def preview(self) -> Pixels | None:
         """A frame to warm up on, if the source can wait for that. A live device cannot."""
 

@@ -15,6 +15,7 @@ class FileSource:
     def __init__(self, name: str, playback: Playback) -> None:
         self._recording = open_recording(Path(name))
         self._playback = playback
+        self.hints = self._recording.hints
 
     def preview(self) -> Pixels:
         return next(self._recording.pictures()).pixels

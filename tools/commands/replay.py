@@ -1,19 +1,26 @@
 """`unspeckle replay`."""
 
-from dataclasses import replace
+import signal
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ...engines.catalogue import DEFAULT_ENGINE
-from ...engines.despeckler import Cine, Despeckler
 from ...engines.errors import UnspeckleError
-from ...stream.files import open_recording, write_recording
-from ...stream.files.contract import NotAScanError
-from ...stream.files.patterns import is_pattern, matches, natural_order
+from ...engines.masks.regions import parse_region
+from ...engines.settings import Settings
 from .. import options
-from ..progress import progress_bar
+from ..extras import require
+from ..replay.batch import Batch
+from ..replay.cluster import cluster_lanes
+from ..replay.job import Order
+from ..replay.lanes import Lane, local_lanes
+from ..replay.manifest import MANIFEST, printable
+from ..replay.single import replay_one
+
+LISTED_FAILURES = 20
 
 
 def replay(
@@ -24,33 +31,38 @@ def replay(
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
     region: options.Region = "auto",
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")] = False,
+    compare: Annotated[bool, Option("--compare", help="Write original and result side by side.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that this batch did not write.")] = False,
+    jobs: Annotated[int | None, Option(min=1, help="Files at a time.", show_default="1, or all of a cluster")] = None,
+    cluster: Annotated[str | None, Option(help="Run a folder on Ray: its address, auto or local.")] = None,
 ) -> None:
-    despeckle = Despeckler(engine, runtime, strength, threads, region)
-    if output.is_dir() and not source.is_dir():
-        output /= source.name
-    if output.resolve() == source.resolve():
-        raise UnspeckleError(f"{output} is the source, which is never overwritten; choose another output")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    order = Order(Settings(engine, runtime, strength, threads, region), compare)
     if not source.is_dir():
-        _replay_file(despeckle, source, output, overwrite)
+        done = replay_one(order, source, output, overwrite)
+        print(printable(f"Wrote {done.frames} frame(s) to {output}"), *filter(None, [done.note]), sep="; ")
         return
-    found = (
-        path for path in source.rglob("[!.]*") if path.is_file() and output.resolve() not in path.resolve().parents
-    )
-    files = sorted(found, key=natural_order)
-    with progress_bar(len(files)) as advance:
-        for file in files:
-            try:
-                _replay_file(despeckle, file, output / file.relative_to(source), overwrite)
-            except NotAScanError:
-                print(f"Skipped {file}")
-            advance(file.name)
 
+    def open_lanes(waiting: int) -> AbstractContextManager[list[Lane]]:
+        if cluster:
+            return cluster_lanes(order, cluster, min(waiting, jobs or waiting))
+        return local_lanes(order, min(waiting, jobs or 1))
 
-def _replay_file(despeckle: Despeckler, source: Path, output: Path, overwrite: bool) -> None:
-    recording = open_recording(source)
-    if not overwrite and (matches(output) if is_pattern(output) else output.exists()):
-        raise UnspeckleError(f"{output} exists already; choose another name or add --overwrite")
-    cine = Cine(getattr(recording, "hints", ()))
-    pictures = (replace(picture, pixels=despeckle.step(picture.pixels, cine)) for picture in recording.pictures())
-    write_recording(output, pictures, recording)
+    # Bad settings fail here, once, and not for every file.
+    if cluster:
+        require("cluster", "ray")
+        parse_region(region)
+    else:
+        order.settings.despeckler()
+    batch = Batch(source, output, order.description(), overwrite)
+    batch.run(open_lanes)
+    failures = [entry for entry in batch.entries if entry.outcome == "failed"]
+    for entry in failures[:LISTED_FAILURES]:
+        print(entry.reason)
+    print(", ".join(f"{count} {what}" for what, count in batch.tally.items()), printable(f"(see {output / MANIFEST})"))
+    if failures:
+        raise UnspeckleError(
+            f"{len(failures)} of {len(batch.entries)} files failed; {output / MANIFEST} has the reasons"
+        )
+    if all(entry.outcome == "skipped" for entry in batch.entries):
+        raise UnspeckleError(f"there are no scans in {source}; {output / MANIFEST} says why each file was skipped")

@@ -1,0 +1,1 @@
+"""Reprocesses recordings: one file, or a whole archive."""

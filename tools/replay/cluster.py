@@ -1,0 +1,88 @@
+"""Lanes on a Ray cluster."""
+
+import logging
+import os
+import secrets
+import site
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...engines.cache import cache_folder
+from ...engines.catalogue import ENGINES
+from ...engines.errors import UnspeckleError
+from ...stream.addresses import host_and_port
+from .job import Order
+from .lanes import FileWorker, Lane
+from .manifest import Entry, printable
+
+RETRIES = 2
+RAY_PORT = 6379
+
+
+@contextmanager
+def cluster_lanes(order: Order, address: str, count: int | None) -> Iterator[list[Lane]]:
+    """One lane for each GPU, or for each core if there are none. Every node must see the same folders."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    with ExitStack() as stack:
+        if address == "local":
+            _keep_local_ray_private(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        elif address != "auto":
+            _check_reachable(address)
+        ray = import_module("ray")
+        try:
+            options = {"include_dashboard": False} if address == "local" else {}
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except (ConnectionError, ValueError) as error:
+            raise UnspeckleError(f"no Ray cluster at {address}; start one with `ray start --head`") from error
+        stack.callback(ray.shutdown)
+        resources, settings = ray.cluster_resources(), order.settings
+        gpus = 0 if settings.runtime == "openvino" else int(resources.get("GPU", 0))
+        threads = settings.threads or 1
+        engine = settings.engine if settings.engine in ENGINES else str(Path(settings.engine).resolve())
+        order = replace(order, settings=replace(settings, engine=engine, threads=threads))
+        room = min(gpus or 1 << 30, int(resources.get("CPU", 0)) // threads)
+        if not room:
+            raise UnspeckleError(f"the cluster has fewer than {threads} cores; add nodes or lower --threads")
+        needs = {"num_cpus": threads, "num_gpus": min(gpus, 1), "max_restarts": -1, "max_task_retries": RETRIES}
+        actor = ray.remote(**needs)(FileWorker)
+        yield [partial(_process, ray, actor.remote(order)) for _ in range(min(count or room, room))]
+
+
+def _process(ray: Any, actor: Any, source: Path, partial: Path) -> Entry:
+    try:
+        entry: Entry = ray.get(actor.process.remote(source.absolute(), partial.absolute()))
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        return Entry(
+            "", "failed", printable(f"{source}: its Ray worker failed ({cause}); check the nodes and run again")
+        )
+    return entry
+
+
+def _keep_local_ray_private(home: Path) -> None:
+    """Ray would listen on every interface, and, even with statistics off, ask cloud metadata servers where it is.
+
+    It leaves that out only when it finds a cluster's description in the home folder, so it gets a home with one.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.update(UNSPECKLE_CACHE=str(cache_folder()), PYTHONUSERBASE=site.getuserbase(), HOME=str(home))
+    os.environ.update(
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32)
+    )
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would retry for minutes."""
+    try:
+        socket.create_connection(
+            host_and_port(address if "://" in address else f"ray://{address}", RAY_PORT), 5
+        ).close()
+    except OSError as error:
+        raise UnspeckleError(f"no Ray cluster at {address}; start one with `ray start --head`") from error
