@@ -20,7 +20,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Network(Table, frozen=True):
     widths: tuple[Count, ...]
-    depths: tuple[Count, ...]
+    depths: tuple[Annotated[int, msgspec.Meta(ge=0)], ...]
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.widths) == len(self.depths) <= 4:  # more would outgrow the runtimes' padding
