@@ -14,8 +14,8 @@ from ..engines.arrays import Floats, Pixels
 from ..stream.simulation.fields import blur
 
 WINDOW = 64
-WINDOWS_PER_SCAN = 4
-TISSUE_SCALE_PX = 6.0  # what varies more slowly than this is anatomy
+WINDOWS_PER_SCAN = 10
+TISSUE_SCALE_PX = 8.0  # what varies more slowly than this is anatomy
 
 
 def grain_filters(scans: Sequence[Pixels]) -> list[Floats]:

@@ -19,7 +19,7 @@ class PrssdTask:
     signature = Signature("image", "despeckled", (1, 1, None, None), STRIDE)
 
     def __init__(self, recipe: PrssdRecipe, scans: Sequence[Pixels], device: torch.device) -> None:
-        self.network = RealTimeUNet(recipe.network.widths, recipe.network.depths)
+        self.network = RealTimeUNet(recipe.network.widths, recipe.network.depths, recipe.network.residual)
         if recipe.data.crop_px % self.network.stride:
             raise UnspeckleError(f"crop_px must be a multiple of this network's stride, {self.network.stride}")
         self._weights = recipe.loss

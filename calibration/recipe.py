@@ -22,6 +22,8 @@ class Network(Table, frozen=True):
     widths: tuple[Count, ...]
     depths: tuple[Annotated[int, msgspec.Meta(ge=0)], ...]
 
+    residual: bool = True
+
     def __post_init__(self) -> None:
         if not 1 <= len(self.widths) == len(self.depths) <= 4:  # more would outgrow the runtimes' padding
             raise ValueError("widths and depths need one entry for each of up to four levels")

@@ -7,9 +7,9 @@ import cv2
 
 from ..engines.arrays import Pixels
 from ..engines.errors import UnspeckleError
+from ..stream.depth import ScreenDepth
 from ..stream.files import open_recording
 from ..stream.files.contract import NotAScanError
-from ..stream.sinks.depth import ScreenDepth
 
 FRAMES_PER_CINE = 8
 

@@ -22,9 +22,16 @@ ENGINES = {
     engine.name: engine
     for engine in (
         Engine("prssd", "PR-SSD U-Net at real-time width", WEIGHTS / "prssd.onnx"),
+        Engine("prssd-fast", "A smaller one, for large frames and slow machines", WEIGHTS / "prssd-fast.onnx"),
         Engine(UNFILTERED, "Passes frames through unchanged"),
     )
 }
+
+
+def fallbacks(name: str) -> tuple[str, ...]:
+    """The ever cheaper engines below this one."""
+    ladder = (DEFAULT_ENGINE, "prssd-fast", UNFILTERED)
+    return ladder[ladder.index(name) + 1 :] if name in ladder else ladder
 
 
 def find_engine(name_or_path: str | Path) -> Engine:

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -10,24 +11,15 @@ import numpy as np
 
 from .arrays import Layout, Pixels, checked, same_pixels
 from .catalogue import DEFAULT_ENGINE, find_engine
+from .cine import Cine
 from .errors import UnspeckleError
 from .masks.hiding import without_graphics
 from .masks.overlays import OverlayFinder
-from .masks.regions import Box, Hint, parse_region
+from .masks.regions import Box, parse_region
 from .masks.screen import Mask, ScreenReader
 from .runtimes import RUNTIMES, open_runtime
 
 log = logging.getLogger(__name__)
-
-
-class Cine:
-    """What carries over between the frames of one cine."""
-
-    def __init__(self, hints: Sequence[Hint] = ()) -> None:
-        self.hints = hints
-        self.mask: Mask | None = None  # of the last frame; None if nothing in it was filtered
-        self.reader: ScreenReader | None = None
-        self.last: tuple[Pixels, object, Pixels] | None = None  # a frame, how it was filtered, and the result
 
 
 class Despeckler:
@@ -77,7 +69,8 @@ class Despeckler:
 
     def __call__(self, frame: Pixels) -> Pixels:
         """Despeckles a still. Calls share no state."""
-        return self._despeckle(checked(frame), Cine())
+        result = self._despeckle(frame := checked(frame), Cine())
+        return result.copy() if result is frame else result
 
     def video(self, frames: Iterable[Pixels]) -> Iterator[Pixels]:
         """Despeckles a cine. The masks carry from frame to frame."""
@@ -94,23 +87,44 @@ class Despeckler:
     def step(self, frame: Pixels, cine: Cine) -> Pixels:
         """The next frame of a cine. Neither the frame nor the result may be written to afterwards."""
         how, last = (self, self.strength), cine.last
+        cine.stamps_ns, cine.compiled = {}, False
         if last and last[1] == how and same_pixels(last[0], frame):  # grabbers run faster than scanners
             return last[2]
         cine.last = (frame, how, self._despeckle(frame, cine))
         return cine.last[2]
 
+    def ms_per_pixel(self) -> float:
+        """The engine's cost, from two scraps so small that even a very slow one answers at once."""
+        times_ms = []
+        for side in (64, 128):
+            runs_ms = []
+            for _ in range(3):
+                start = time.perf_counter()
+                with self._lock:
+                    if self._runtime:
+                        self._runtime.run(np.zeros((side, side), np.uint8), 1, None)
+                runs_ms.append(1000 * (time.perf_counter() - start))
+            times_ms.append(min(runs_ms))
+        return max(times_ms[1] - times_ms[0], 1e-6) / (128**2 - 64**2)
+
     def _despeckle(self, frame: Pixels, cine: Cine) -> Pixels:
-        strength, result = self.strength, frame.copy()
+        strength = self.strength
         with self._lock:
             mask = cine.mask = self._mask(frame, cine) if self._runtime and strength else None
-            if self._runtime and mask:
-                if mask.grey:  # the same values, for a third of the traffic
-                    image = without_graphics(cv2.extractChannel(frame[mask.box.slices], 1), mask.graphics)
-                    filtered = cv2.cvtColor(self._runtime.run(image, strength, mask.tissue), cv2.COLOR_GRAY2RGB)
-                else:
-                    image = without_graphics(frame[mask.box.slices], mask.graphics)
-                    filtered = self._runtime.run(image, strength, mask.tissue)
-                cv2.copyTo(filtered, mask.tissue, result[mask.box.slices])
+            if self._runtime is None or mask is None:
+                return frame
+            cine.stamp("masks")
+            # Grey in RGB gives the same values as one plane, for a third of the traffic.
+            image = cv2.extractChannel(frame[mask.box.slices], 1) if mask.grey else frame[mask.box.slices]
+            image = without_graphics(image, mask.graphics)
+            cine.stamp("pre")
+            cine.compiled = not self._runtime.is_ready_for(Layout.of(image))
+            filtered = self._runtime.run(image, strength, mask.tissue)
+            cine.stamp("inference")
+        result = frame.copy()
+        cv2.copyTo(
+            cv2.cvtColor(filtered, cv2.COLOR_GRAY2RGB) if mask.grey else filtered, mask.tissue, result[mask.box.slices]
+        )
         return result
 
     def _mask(self, frame: Pixels, cine: Cine) -> Mask | None:

@@ -1,5 +1,6 @@
 """The first stage: drain a source and publish its frames."""
 
+import gc
 import threading
 import time
 from concurrent.futures import Future
@@ -11,6 +12,7 @@ from threading import Event
 from ..engines.arrays import checked
 from .links.keys import Keys
 from .publisher import Feed
+from .pulse import pulse
 from .sources.contract import Capture, Dropped, Source, Tracking
 
 
@@ -19,12 +21,13 @@ def run_acquire(
 ) -> None:
     outcome: Future[None] = Future()
     done = Event()
-    deadline_ns: int | None = None
+    deadline_ns = pulse.notes.read("deadline", int)
 
     def publish(capture: Capture) -> None:
         nonlocal deadline_ns
         if deadline_ns is None and seconds is not None:
             deadline_ns = capture.captured_ns + round(seconds * 1e9)
+            pulse.notes.write("deadline", deadline_ns)
         if deadline_ns is not None and capture.captured_ns >= deadline_ns:
             done.set()
             return
@@ -63,10 +66,13 @@ def run_acquire(
                 recorder = recording.enter_context(closing(Recorder(record, lossless_only=True)))
             # On a thread of its own, because a read from a device whose cable is out may never return.
             reader = threading.Thread(target=pump, name="source", daemon=True)
+            gc.freeze()
             reader.start()
             while not (done.wait(0.05) or stop.is_set()):
+                pulse.beat(worked=feed.captured > 0)
                 if deadline_ns is not None and time.monotonic_ns() > deadline_ns + 100_000_000:
                     break
+            pulse.excuse()
             done.set()
             reader.join(0.2)
         if outcome.done():

@@ -26,6 +26,7 @@ class Treatment(msgspec.Struct, frozen=True):
     engines: tuple[Name, ...] = ()
     filtered: bool = True  # false too when the screen has no tissue
     unchanged_ms: float = 0.0  # how long the source's picture has stood still
+    chosen: Name = ""  # differs from `engine` while the governor has stepped down
 
 
 class Wish(msgspec.Struct, frozen=True):

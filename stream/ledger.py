@@ -1,40 +1,47 @@
 """Accounts for every captured frame, from the tallies on those that arrive."""
 
-from collections import Counter
+import msgspec
 
 from .frame import Tally
 
 
-class Ledger:
+class Ledger(msgspec.Struct):
     """Frames that never came, and that the sender does not explain, were dropped for `own_reason`."""
 
-    def __init__(self, own_reason: str) -> None:
-        self._own_reason = own_reason
-        self._last: Tally | None = None
-        self._last_run = 0
-        self.captured = 0
-        self.dropped: Counter[str] = Counter()
-        self.restarts = 0
+    own_reason: str
+    captured: int = 0
+    dropped: dict[str, int] = {}
+    restarts: int = 0  # of the stages before
+    interrupted: bool = False  # the next gap is due to a restart
+    _reached: dict[int, int] = {}  # the newest frame of each feed
+    _explained: dict[int, dict[str, int]] = {}  # what each sender had dropped when last heard
 
     def open_at(self, tally: Tally, run: int) -> None:
         """Counts from just after this tally."""
-        self._last, self._last_run = tally, run
+        self._reached[tally.feed] = max(tally.captured, self._reached.get(tally.feed, 0))
+        self._explained[run] = tally.dropped
+
+    def is_behind(self, tally: Tally) -> bool:
+        """True for a frame that has come by another way already, or been given up."""
+        return tally.captured <= self._reached.get(tally.feed, -1)
+
+    def drop(self, reason: str, count: int = 1) -> None:
+        if count > 0:
+            self.dropped[reason] = self.dropped.get(reason, 0) + count
 
     def enter(self, tally: Tally, run: int, *, with_frame: bool) -> None:
-        last = self._last
-        if last is None:  # joined a running feed
+        if not self._reached:  # joined a running feed
             self.captured += with_frame
             self.open_at(tally, run)
             return
-        restarted = run != self._last_run or tally.feed != last.feed
+        restarted = run not in self._explained or tally.feed not in self._reached
         self.restarts += restarted
-        missing = max(0, tally.captured - (last.captured if tally.feed == last.feed else 0) - with_frame)
+        missing = max(0, tally.captured - self._reached.get(tally.feed, 0) - with_frame)
         self.captured += missing + with_frame
         for reason, count in tally.dropped.items():
-            explained = min(missing, count - (last.dropped.get(reason, 0) if run == self._last_run else 0))
-            if explained > 0:
-                self.dropped[reason] += explained
-                missing -= explained
-        if missing:
-            self.dropped["restart" if restarted else self._own_reason] += missing
+            explained = min(missing, max(0, count - self._explained.get(run, {}).get(reason, 0)))
+            self.drop(reason, explained)
+            missing -= explained
+        self.drop("restart" if restarted or self.interrupted else self.own_reason, missing)
+        self.interrupted = False
         self.open_at(tally, run)

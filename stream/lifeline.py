@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-FOLDER_VARIABLE = "UNSPECKLE_LIVE_FOLDER"  # set by `live` for its children
+from .pulse import FOLDER_VARIABLE
+
 GRACE_S = 0.7
 
 
@@ -31,8 +32,9 @@ def _watch_supervisor(stop: Event, folder: Path) -> None:
     # The supervisor writes to stop us. If the pipe just ends, it was killed and cannot tidy up.
     if not os.read(0, 1):
         with suppress(OSError):
-            for link in folder.glob("*.link"):
-                link.unlink(missing_ok=True)
+            for path in folder.iterdir():
+                if path.suffix in (".link", ".beat", ".note"):
+                    path.unlink(missing_ok=True)
             folder.rmdir()
     stop.set()
     time.sleep(GRACE_S)

@@ -5,14 +5,17 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from ..engines.arrays import Pixels, same_pixels
-from ..engines.catalogue import ENGINES
-from ..engines.despeckler import Cine, Despeckler
+from ..engines.catalogue import ENGINES, fallbacks
+from ..engines.cine import Cine
+from ..engines.despeckler import Despeckler
 from ..engines.errors import UnspeckleError
 from ..engines.settings import Settings
-from .frame import Change, Frame, Treatment, Wish
+from .frame import Change, Facts, Frame, Treatment, Wish
+from .ladder import Ladder
 
 log = logging.getLogger(__name__)
 
@@ -20,47 +23,93 @@ log = logging.getLogger(__name__)
 class Rack:
     """A newly chosen engine warms up aside while the old one runs on, so a change costs no frame."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._current = settings.despeckler()
+    def __init__(self, settings: Settings, budget_ms: float, fallback: bool) -> None:
+        self._settings, self._budget_ms, self._fallback = settings, budget_ms, fallback
+        first = settings.despeckler()
+        self._loaded = {first.engine: first}
         # A viewer can choose among these only, never name a file.
-        self._offered = {name: name for name in ENGINES} | {self._current.engine: settings.engine}
-        self._loaded: dict[str, Future[Despeckler]] = {self._current.engine: Future()}
-        self._loaded[self._current.engine].set_result(self._current)
-        self._loader = ThreadPoolExecutor(1, "engine-loader")
+        self._offered = tuple({**ENGINES, first.engine: None})
+        self._first_rungs, self._strength = self._rungs(first.engine), settings.strength
+        self._ladder: Ladder | None = None
+        self._next: tuple[str, Future[Ladder]] | None = None
+        self._aside = ThreadPoolExecutor(1, "aside")
         self._cine = Cine()
         self._still: tuple[Pixels, float] | None = None
+        self._previous: Facts | None = None
 
-    def process(self, frame: Frame, wish: Wish | None) -> tuple[Pixels, Change | None, Treatment]:
+    def _rungs(self, name: str) -> list[Despeckler]:
+        names = [name, *(fallbacks(name) if self._fallback else ())]
+        for each in set(names) - self._loaded.keys():
+            self._loaded[each] = replace(self._settings, engine=each).despeckler()
+        return [self._loaded[each] for each in names]
+
+    def process(self, frame: Frame, wish: Wish | None) -> Frame:
         pixels = frame.pixels
         if frame.facts.hints != self._cine.hints:
             self._cine = Cine(frame.facts.hints)
+        ladder = self._ladder = self._ladder or Ladder(
+            self._first_rungs, pixels, self._cine, self._budget_ms, self._aside
+        )
         if wish:
-            self._change_to(wish.engine, pixels)
-            self._current.strength = wish.strength
-        engine = self._current
+            self._strength = wish.strength
+            ladder = self._ladder = self._changed_to(wish.engine, ladder, pixels)
+        engine = ladder.engine
+        engine.strength = self._strength
         clean, mask = engine.step(pixels, self._cine), self._cine.mask
         change = Change(mask.box, pixels[mask.box.slices], np.packbits(mask.tissue)) if mask else None
-        # Of the image area alone, as a frozen scanner's clock runs on.
-        watched, now = change.original if change else pixels, time.monotonic()
-        if self._still is None or not same_pixels(self._still[0], watched):
-            self._still = (watched, now)
-        facts = (tuple(self._offered), mask is not None, 1000 * (now - self._still[1]))
-        return clean, change, Treatment(engine.engine, engine.strength, engine.runtime, *facts)
+        treatment = Treatment(
+            engine.engine,
+            engine.strength,
+            engine.runtime,
+            self._offered,
+            filtered=mask is not None,
+            unchanged_ms=self._unchanged_ms(change.original if change else pixels),
+            chosen=ladder.chosen.engine,
+        )
+        stamps_ns = frame.facts.stamps_ns | self._cine.stamps_ns
+        return Frame(
+            clean,
+            msgspec.structs.replace(frame.facts, treatment=treatment, stamps_ns=stamps_ns).stamped("post"),
+            change,
+        )
 
-    def _change_to(self, name: str, pixels: Pixels) -> None:
-        if name not in self._offered:
-            return
-        if name not in self._loaded:
-            self._loaded[name] = self._loader.submit(self._load, name, pixels)
-        if self._loaded[name].done():
-            try:
-                self._current = self._loaded[name].result()
-            except UnspeckleError as error:
-                log.warning("%s is not available: %s", name, error)
-                del self._offered[name]
+    def review(self, frame: Frame, downstream_ms: float) -> None:
+        """Tells the governor how the frame that `process` was last given has fared."""
+        facts, previous, now_ns = frame.facts, self._previous, time.monotonic_ns()
+        self._previous = facts
+        if (
+            self._ladder
+            and previous
+            and not previous.rehearsal
+            and (steps := facts.tally.captured - previous.tally.captured) > 0
+        ):
+            latency_ms = (now_ns - facts.captured_ns) / 1e6 + downstream_ms
+            work_ms = (now_ns - facts.stamps_ns["to_worker"]) / 1e6
+            self._ladder.review(
+                frame.pixels, self._cine, latency_ms, work_ms, (facts.captured_ns - previous.captured_ns) / 1e6 / steps
+            )
 
-    def _load(self, name: str, pixels: Pixels) -> Despeckler:
-        despeckler = replace(self._settings, engine=self._offered[name]).despeckler()
-        despeckler(pixels)
-        return despeckler
+    def _unchanged_ms(self, image_area: Pixels) -> float:
+        """Of the image area alone, as a frozen scanner's clock runs on."""
+        if self._still is None or not same_pixels(self._still[0], image_area):
+            self._still = (image_area, time.monotonic())
+        return 1000 * (time.monotonic() - self._still[1])
+
+    def _changed_to(self, name: str, ladder: Ladder, pixels: Pixels) -> Ladder:
+        if name == ladder.chosen.engine or name not in self._offered:
+            return ladder
+        if not self._next or self._next[0] != name:
+            cine = self._cine.fork()
+            self._next = (
+                name,
+                self._aside.submit(lambda: Ladder(self._rungs(name), pixels, cine, self._budget_ms, self._aside)),
+            )
+        if not self._next[1].done():
+            return ladder
+        ready, self._next = self._next[1], None
+        try:
+            return ready.result()
+        except UnspeckleError as error:
+            log.warning("%s is not available: %s", name, error)
+            self._offered = tuple(each for each in self._offered if each != name)
+            return ladder

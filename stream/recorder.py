@@ -15,6 +15,7 @@ from ..engines.atomic import check_writable
 from ..engines.errors import UnspeckleError
 from .files.contract import ASSUMED_FPS, Picture
 from .files.video_encoder import Codec, VideoEncoder
+from .pulse import pulse
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +35,13 @@ Timed = tuple[Pixels, int]
 
 
 class Recorder:
-    """A change of frame size or colour starts the next file: NAME-2.mkv and so on."""
+    """A change of frame size or colour, or a restart, starts the next file: NAME-2.mkv and so on."""
 
     def __init__(self, path: Path, *, lossless_only: bool = False) -> None:
         suffixes = (".mkv",) if lossless_only else tuple(_FORMATS)
         if path.suffix.lower() not in suffixes:
             raise UnspeckleError(f"cannot record to {path}; end its name in {' or '.join(suffixes)}")
-        if path.exists():
+        if path.exists() and not pulse.restarted:
             raise UnspeckleError(f"{path} exists already; record to a new name")
         check_writable(path)
         self._path = path
@@ -76,7 +77,7 @@ class Recorder:
                 part += 1
                 path = self._path.with_stem(f"{self._path.stem}-{part}")
             if part > 1:
-                log.info("The picture changed its format. Recording on in %s", path)
+                log.info("Recording on in %s", path)
             try:
                 self._write(path, frames)
             except (OSError, av.FFmpegError) as error:

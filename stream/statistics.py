@@ -1,7 +1,5 @@
 """What a live run did, in memory that does not grow with its length."""
 
-from collections import Counter, defaultdict
-
 import msgspec
 
 from ..engines.catalogue import UNFILTERED
@@ -16,20 +14,21 @@ class Percentiles(msgspec.Struct, frozen=True):
     max: float | None
 
 
-class Distribution:
+class Distribution(msgspec.Struct):
     """Durations, kept to three significant digits."""
 
-    def __init__(self) -> None:
-        self._counts: Counter[float] = Counter()
+    counts: dict[float, int] = {}
 
     def add(self, duration_ms: float) -> None:
-        self._counts[float(f"{round(duration_ms, 3):.3g}")] += 1
+        value = float(f"{round(duration_ms, 2):.3g}")
+        self.counts[value] = self.counts.get(value, 0) + 1
 
     def percentile(self, percent: int) -> float | None:
         """By nearest rank."""
-        rank = -(-self._counts.total() * percent // 100)
-        for value in sorted(self._counts):
-            rank -= self._counts[value]
+        counts = dict(self.counts)  # another thread may be adding
+        rank = -(-sum(counts.values()) * percent // 100)
+        for value in sorted(counts):
+            rank -= counts[value]
             if rank <= 0:
                 return value
         return None
@@ -58,35 +57,45 @@ class Report(msgspec.Struct, frozen=True):
     skipped: dict[str, int]
 
 
-class Statistics:
-    def __init__(self, budget_ms: float, ledger: Ledger) -> None:
-        self.budget_ms = budget_ms
-        self.ledger = ledger
-        self.shown = self.late = 0
-        self.skipped: Counter[str] = Counter()  # by recorders and other sinks that could not keep up
-        self.paint = Distribution()  # capture to paint, as viewers report it
-        self._latency = Distribution()
-        self._stages: defaultdict[str, Distribution] = defaultdict(Distribution)
-        self._engines: Counter[str] = Counter()
-        self._runtime = "none"
-        self._clock_error_ns = 0
+def stage_durations_ms(facts: Facts) -> dict[str, float]:
+    times_ns = [facts.captured_ns, *facts.stamps_ns.values()]
+    return {stage: (times_ns[index + 1] - times_ns[index]) / 1e6 for index, stage in enumerate(facts.stamps_ns)}
+
+
+class Statistics(msgspec.Struct):
+    """Plain data, so that it can outlive a restart of the display."""
+
+    budget_ms: float
+    ledger: Ledger
+    shown: int = 0
+    late: int = 0
+    latency: Distribution = msgspec.field(default_factory=Distribution)
+    paint: Distribution = msgspec.field(default_factory=Distribution)  # from capture, as viewers report it
+    stages: dict[str, Distribution] = {}
+    engines: dict[str, int] = {}
+    skipped: dict[str, int] = {}  # by recorders and other sinks that could not keep up
+    engine: str = UNFILTERED  # of the last frame
+    runtime: str = "none"
+    clock_error_ns: int = 0
 
     def record(self, facts: Facts) -> None:
         """Enters a frame whose last stamp is its handover to the sinks."""
-        before_ns = facts.captured_ns
-        for stage, at_ns in facts.stamps_ns.items():
-            self._stages[stage].add((at_ns - before_ns) / 1e6)
-            before_ns = at_ns
-        latency_ms = (before_ns - facts.captured_ns) / 1e6
-        self._latency.add(latency_ms)
+        durations_ms = stage_durations_ms(facts)
+        for stage, duration_ms in durations_ms.items():
+            self.stages.setdefault(stage, Distribution()).add(duration_ms)
+        self.latency.add(latency_ms := sum(durations_ms.values()))
         self.shown += 1
-        self._clock_error_ns = facts.clock_error_ns
         self.late += latency_ms > self.budget_ms
-        self._engines[facts.engine] += 1
+        self.engine, self.clock_error_ns = facts.engine, facts.clock_error_ns
+        self.engines[facts.engine] = self.engines.get(facts.engine, 0) + 1
         if facts.treatment and facts.engine != UNFILTERED:
-            self._runtime = facts.treatment.runtime
+            self.runtime = facts.treatment.runtime
 
-    def report(self, tally: Tally) -> Report:
+    def skip(self, what: str, count: int = 1) -> None:
+        if count > 0:
+            self.skipped[what] = self.skipped.get(what, 0) + count
+
+    def report(self, tally: Tally, restarts: int) -> Report:
         return Report(
             format_version=1,
             captured=self.ledger.captured,
@@ -94,13 +103,13 @@ class Statistics:
             dropped=dict(self.ledger.dropped),
             late=self.late,
             budget_ms=self.budget_ms,
-            latency_ms=self._latency.summary(),
-            clock_error_ms=self._clock_error_ns / 1e6,
-            stages_ms={stage: durations.summary() for stage, durations in self._stages.items()},
+            latency_ms=self.latency.summary(),
+            clock_error_ms=self.clock_error_ns / 1e6,
+            stages_ms={stage: durations.summary() for stage, durations in self.stages.items()},
             paint_ms=self.paint.summary(),
-            engines=dict(self._engines),
-            runtime=self._runtime,
-            restarts=self.ledger.restarts,
+            engines=dict(self.engines),
+            runtime=self.runtime,
+            restarts=restarts,
             malformed=tally.malformed,
-            skipped=dict(self.skipped + Counter(raw_recording=tally.unrecorded)),
+            skipped=self.skipped | ({"raw_recording": tally.unrecorded} if tally.unrecorded else {}),
         )

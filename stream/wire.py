@@ -29,6 +29,7 @@ class Request(msgspec.Struct, frozen=True, tag_field="kind", tag="frame"):
     run: Count = 0
     seen: Count = 0
     wish: Wish | None = None
+    downstream_ms: Annotated[float, msgspec.Meta(ge=0)] = 0.0
 
 
 class TrackingRequest(msgspec.Struct, frozen=True, tag_field="kind", tag="tracking"):

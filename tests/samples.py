@@ -1,6 +1,7 @@
 """Small inputs, made on the spot."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -24,13 +25,15 @@ def anatomy(height=192, width=256, seed=0):
     return scan(rng, random_tissue(rng, height, width), Probe(1, 2), Processing())
 
 
-def save_video(path, frames, codec="libx264", pix_fmt="yuv420p", times_ms=None, rotation=0, audio=False, **options):
+def save_video(
+    path, frames, codec="libx264", pix_fmt="yuv420p", times_ms=None, rotation=0, audio=False, mirrored=False, **options
+):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25, {"crf": "5"} if codec == "libx264" else {})
         (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pix_fmt
         tick = stream.codec_context.time_base = Fraction(1, 1000 if times_ms else 25)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         sound = container.add_stream("aac", 8000, layout="mono") if audio else None
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3), "rgb24")
@@ -74,6 +77,17 @@ def save_network(path, nodes, constants=None, channels=1):
 
 def save_halving_network(path):
     return save_network(path, [helper.make_node("Mul", ["image", "half"], ["out"])], {"half": np.float32(0.5)})
+
+
+def save_slow_network(path, layers=12, width=96):
+    """Leaves the picture as it is, at great cost."""
+    widths, names = [1, *[width] * layers, 1], ["image", *map(str, range(layers)), "nothing"]
+    nodes = [helper.make_node("Conv", [a, f"w{b}"], [b], pads=[1] * 4) for a, b in pairwise(names)]
+    weights = {
+        f"w{name}": np.full((b, a, 3, 3), 1e-4, np.float32)
+        for name, (a, b) in zip(names[1:], pairwise(widths), strict=True)
+    }
+    return save_network(path, [*nodes, helper.make_node("Max", ["image", "nothing"], ["out"])], weights)
 
 
 def difference(one, other):

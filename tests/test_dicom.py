@@ -17,6 +17,7 @@ from samples import dicom, difference, frames_of, save_video, speckled
 
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.settings import Settings
+from unspeckle.stream.depth import ScreenDepth
 from unspeckle.stream.files import open_recording
 from unspeckle.tools.replay.job import Order, Replayer
 
@@ -100,7 +101,7 @@ def test_inverted_planar_and_jpeg_2000(saved):
     result = derived(saved(inverted), engine="none")
     assert (result.PhotometricInterpretation, result.BitsStored) == ("MONOCHROME2", 12)
     assert np.array_equal(result.pixel_array, 16 * GREY.astype(int))
-    assert np.array_equal(next(open_recording(saved(inverted)).pictures()).eight_bit(), GREY)
+    assert np.array_equal(next(open_recording(saved(inverted)).pictures()).eight_bit(ScreenDepth()), GREY)
     planar = dicom([COLOUR], "RGB", PlanarConfiguration=1, PixelData=COLOUR.transpose(2, 0, 1).tobytes())
     assert np.array_equal(derived(saved(planar), engine="none").pixel_array, COLOUR)
     (wavelet := dicom([COLOUR], "RGB")).compress(uid.JPEG2000Lossless)
@@ -194,6 +195,24 @@ def test_a_file_cut_anywhere_is_refused(saved, compressed):
         path.write_bytes(whole[:length])
         with pytest.raises(UnspeckleError, match="cut short"):
             frames_of(path)
+
+
+def test_a_decimal_comma_padding_and_a_long_title(saved):
+    scan = dicom([GREY] * 2, FrameTime="33.33", SpecificCharacterSet="ISO_IR 192", SeriesDescription="Ä" * 30)
+    scan.PixelData += bytes(512)
+    path = saved(scan)
+    path.write_bytes(path.read_bytes().replace(b"33.33", b"33,33"))
+    result = derived(path, engine="none")
+    assert np.array_equal(result.pixel_array, [GREY] * 2)
+    assert result.FrameTime == 33.33
+    assert len(result.SeriesDescription.encode()) <= 64
+
+
+@pytest.mark.parametrize("form", [2, 3, 4])
+def test_a_trace_declared_over_tissue_leaves_none_unfiltered(saved, form):
+    frame = speckled(192, 256)
+    result = derived(saved(dicom([frame], SequenceOfUltrasoundRegions=[region(form, 0, 96, 255, 191)])))
+    assert (result.pixel_array != frame)[96:].mean() > 0.9
 
 
 def test_only_dicom_becomes_dicom(tmp_path):

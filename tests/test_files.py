@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageSequence
 from running import refusal, succeed
 from samples import difference, frames_of, save_video, speckled
 
@@ -188,6 +189,53 @@ def test_compare_puts_the_original_on_the_left(tmp_path):
     assert np.array_equal(frames_of(tmp_path / "out.png"), [np.hstack([speckled(), Despeckler()(speckled())])])
 
 
+DEEP = np.array([COLOUR, COLOUR[::-1]]) * np.uint16(200)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
+    [
+        (DEEP.transpose(0, 3, 1, 2), {"photometric": "rgb", "planarconfig": "separate"}, DEEP),
+        (DEEP[..., 0], {"imagej": True, "truncate": True, "byteorder": ">"}, DEEP[..., 0]),
+        (~DEEP[..., 0], {"photometric": "miniswhite", "compression": "lzw"}, DEEP[..., 0]),
+        (RAMP, {"colormap": np.uint16([RAMP[0, ::-1]] * 3) * 257}, [np.dstack([255 - RAMP] * 3)]),
+    ],
+)
+def test_tiff_layouts(tmp_path, stored, options, expected):
+    tifffile.imwrite(path := tmp_path / "a.tif", stored, **options)
+    assert np.array_equal(frames_of(path), expected)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(UnspeckleError, match="cut short"):
+        frames_of(path)
+
+
+@pytest.mark.parametrize("scale", [1, 4, 16, 256])
+@pytest.mark.parametrize("suffix", [".mp4", ".jpg"])
+def test_16_bit_scans_are_as_bright_in_8_bit_files(tmp_path, scale, suffix):
+    np.save(tmp_path / "a.npy", speckled().astype(np.uint16) * scale)
+    assert difference(frames_of(copy(tmp_path / "a.npy", tmp_path / f"b{suffix}")), speckled()).mean() < 1.5
+
+
+def test_a_mirrored_video_and_a_long_last_frame(tmp_path):
+    source = save_video(tmp_path / "a.mp4", [speckled()], mirrored=True)
+    assert difference(frames_of(copy(source, tmp_path / "b.mp4")), speckled()[:, ::-1]).mean() < 3
+    first, *rest = (Image.fromarray(speckled(seed=seed)) for seed in range(3))
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=[100, 100, 2000])
+    with Image.open(copy(tmp_path / "a.gif", tmp_path / "b.gif")) as written:
+        assert [frame.info["duration"] for frame in ImageSequence.Iterator(written)] == [100, 100, 2000]
+
+
+def test_a_pattern_neither_drops_frames_nor_splices_cines(tmp_path):
+    for number in range(8, 12):
+        cv2.imwrite(tmp_path / f"im{number:02d}.png", speckled())
+    assert len(frames_of(tmp_path / "im%d.png")) == 4
+    np.save(tmp_path / "short.npy", [speckled()] * 2)
+    succeed("replay", tmp_path / "short.npy", "-o", tmp_path / "im%02d.png", "--overwrite")
+    assert len(frames_of(tmp_path / "im%02d.png")) == 2
+    succeed("replay", tmp_path / "short.npy", "-o", f"{tmp_path}/results/")
+    assert (tmp_path / "results/short.npy").exists()
+
+
 def test_a_playlist_is_not_followed(tmp_path):
     save_video(tmp_path / "other.mp4", [RAMP])
     (tmp_path / "list.txt").write_text("ffconcat version 1.0\nfile other.mp4\n")
@@ -203,7 +251,7 @@ def png_claiming(width, height):
 
 BAD_FILES = {
     "empty.mp4": (b"", "empty"),
-    "notes.txt": (b"not a scan\n" * 99, "not a video, image or DICOM"),
+    "notes.txt": (b"BMI,age\n" * 99, "not a video, image or DICOM"),
     "half.png": (cv2.imencode(".png", COLOUR)[1].tobytes()[:5000], "cut short"),
     "half.jpg": (cv2.imencode(".jpg", COLOUR)[1].tobytes()[:3000], "cut short"),
     "half.tif": (cv2.imencode(".tif", COLOUR)[1].tobytes()[:3000], "cut short"),

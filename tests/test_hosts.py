@@ -40,6 +40,7 @@ def test_a_remote_worker_with_another_clock(start, hosts, tmp_path):
     start("acquire", "--listen", "tcp://10.77.0.1:5555", "--keys", keys, "--fps", 10, "--seconds", 2, prefix=cart)
     start(
         "worker",
+        "--no-fallback",
         "--from",
         "tcp://10.77.0.1:5555",
         "--listen",
@@ -54,7 +55,7 @@ def test_a_remote_worker_with_another_clock(start, hosts, tmp_path):
     assert display.wait(60) == 0
     result = read_stats(stats)
     assert result["captured"] == 20
-    assert 0 < result["stages_ms"]["despeckle"]["p50"] < result["latency_ms"]["p50"] < 5000
+    assert 0 < result["stages_ms"]["inference"]["p50"] < result["latency_ms"]["p50"] < 5000
     assert 0 < result["clock_error_ms"] < 5000
 
 

@@ -47,7 +47,7 @@ def pyigtl_peer(monkeypatch):
 def test_from_plus_to_slicer(start, pyigtl_peer):
     frame, plus_port, slicer_port = speckled(), free_port(), free_port()
     plus = pyigtl_peer(pyigtl.OpenIGTLinkServer(plus_port))
-    start("live", f"igtl://127.0.0.1:{plus_port}", "--to", f"igtl://127.0.0.1:{slicer_port}")
+    start("live", "--no-fallback", f"igtl://127.0.0.1:{plus_port}", "--to", f"igtl://127.0.0.1:{slicer_port}")
     slicer = pyigtl_peer(pyigtl.OpenIGTLinkClient("127.0.0.1", slicer_port))
     eventually(plus.is_connected)
     got = eventually(lambda: plus.send_message(image(frame)) and slicer.wait_for_message("Image_Reference", 0.1))

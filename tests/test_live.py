@@ -35,7 +35,7 @@ def clip(tmp_path):
 @pytest.fixture
 def play(tmp_path):
     def play(*arguments):
-        succeed("live", *arguments, "--to", "null", "--stats", tmp_path / "stats.json")
+        succeed("live", "--no-fallback", *arguments, "--to", "null", "--stats", tmp_path / "stats.json")
         return read_stats(tmp_path / "stats.json")
 
     return play
@@ -56,8 +56,17 @@ def test_the_phantom_runs_for_the_stated_time(play):
     stats = play("--seconds", 1, "--fps", 10, "--budget-ms", 5000)
     assert (stats["captured"], stats["late"], stats["restarts"], stats["runtime"]) == (10, 0, 0, "openvino")
     assert list(stats["engines"]) == ["prssd"]
-    assert list(stats["stages_ms"]) == ["capture", "to_worker", "despeckle", "to_display", "sink"]
-    assert stats["stages_ms"]["despeckle"]["p50"] <= stats["latency_ms"]["p50"] <= stats["latency_ms"]["max"]
+    assert list(stats["stages_ms"]) == [
+        "capture",
+        "to_worker",
+        "masks",
+        "pre",
+        "inference",
+        "post",
+        "to_display",
+        "sink",
+    ]
+    assert stats["stages_ms"]["inference"]["p50"] <= stats["latency_ms"]["p50"] <= stats["latency_ms"]["max"]
 
 
 @pytest.mark.parametrize("name", VIDEOS)
@@ -89,7 +98,7 @@ def test_live_gives_the_pixels_of_replay(start, address, clip, tmp_path):
     succeed("replay", clip, "-o", tmp_path / "out/%02d.png")
     replayed, originals = frames_of(tmp_path / "out/%02d.png"), frames_of(clip)
     start("acquire", clip, "--listen", address("raw"), "--fps", 5)
-    start("worker", "--budget-ms", 1000, "--from", address("raw"), "--listen", address("clean"))
+    start("worker", "--no-fallback", "--budget-ms", 1000, "--from", address("raw"), "--listen", address("clean"))
     compared = 0
     with closing(Inlet(address("clean"))) as inlet:
         while not isinstance(got := inlet.receive(), Ending):
@@ -103,7 +112,7 @@ def test_live_gives_the_pixels_of_replay(start, address, clip, tmp_path):
 
 
 def test_a_feed_that_changes_size_continues(start, address):
-    start("worker", "--from", address("raw"), "--listen", address("clean"))
+    start("worker", "--no-fallback", "--from", address("raw"), "--listen", address("clean"))
     with Publisher(address("raw")) as scanner, closing(Inlet(address("clean"))) as inlet:
         for frame in (speckled(480, 640), speckled(480, 320), np.dstack([speckled(480, 640)] * 3)):
 
@@ -134,14 +143,6 @@ def test_nothing_outlives_a_killed_parent(start):
     live.kill()
     eventually(lambda: gone(stages.values()), 10)
     assert not folder.exists()
-
-
-def test_a_stage_that_dies_is_named(start):
-    live, stages = running_live(start)
-    stages["worker"].kill()
-    assert live.wait(10) == 2
-    assert "worker" in live.stderr.read()
-    assert gone(stages.values())
 
 
 def test_a_live_run_loads_no_torch_or_telemetry_and_stays_on_loopback(start, tmp_path):

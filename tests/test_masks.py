@@ -7,7 +7,7 @@ from samples import difference, frames_of, speckled
 from screens import compose, score
 
 from unspeckle import Despeckler, UnspeckleError
-from unspeckle.engines.despeckler import Cine
+from unspeckle.engines.cine import Cine
 from unspeckle.engines.masks.framing import Framing
 from unspeckle.engines.masks.regions import Box, Hint
 from unspeckle.stream.simulation.anatomy import Tissue
@@ -90,6 +90,13 @@ def test_a_large_cyst_gets_no_seam_and_nothing_drawn_in(despeckle):
     result = despeckle(frame)
     assert not result[distance < 85].any()
     assert np.percentile(difference(result, Despeckler(region="all")(frame)), 99.9) <= 3
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_full_white_lettering_does_not_hide_dim_16_bit_tissue(despeckle, bits):
+    frame = speckled(200, 300).astype(np.uint16) << (bits - 8)
+    frame[cv2.putText(np.zeros(frame.shape, np.uint8), "L BREAST", (20, 40), 0, 0.6, 255) > 99] = 65535
+    assert despeckle.tissue(frame)[60:].mean() > 0.97
 
 
 def test_text_alone_is_not_tissue(despeckle):

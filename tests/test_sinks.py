@@ -22,7 +22,7 @@ def test_several_sinks_and_the_raw_recording_at_once(tmp_path):
     times_ms = [0, 100, 400, 500, 700]
     clip = save_video(tmp_path / "clip.mp4", [speckled(seed=seed) for seed in range(5)], times_ms=times_ms)
     outputs = ("--to", "out.mkv", "--to", "out.mp4", "--record", "raw.mkv", "--stats", "stats.json")
-    succeed("live", clip, *outputs, cwd=tmp_path)
+    succeed("live", "--no-fallback", clip, *outputs, cwd=tmp_path)
     raw = list(open_recording(tmp_path / "raw.mkv").pictures())
     assert np.array_equal([picture.pixels for picture in raw], frames_of(clip))
     assert [round(1000 * picture.time_s) for picture in raw] == times_ms

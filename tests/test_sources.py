@@ -159,6 +159,7 @@ def test_rtp_out_and_in_over_loopback(start, acquire):
     _, next_frame = acquire(f"gst:udpsrc address=127.0.0.1 port={port} caps={caps} ! rtpjpegdepay ! jpegdec")
     start(
         "live",
+        "--no-fallback",
         "--fps",
         10,
         "--to",
@@ -204,7 +205,7 @@ def test_missing_gstreamer(tmp_path):
 
 def test_the_vendor_sdk_example(spawn, address, tmp_path):
     spawn(sys.executable, HERE.parent / "examples/vendor_sdk.py", address())
-    succeed("live", address(), "--to", "null", "--seconds", 3, "--stats", tmp_path / "stats.json")
+    succeed("live", address(), "--to", "null", "--no-fallback", "--seconds", 3, "--stats", tmp_path / "stats.json")
     assert read_stats(tmp_path / "stats.json")["engines"]["prssd"] > 0
 
 

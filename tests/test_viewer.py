@@ -46,7 +46,9 @@ def watch(start, browser, scanner):
     context, errors = browser.new_context(), []
 
     def watch(*arguments):
-        live = start("live", scanner.publisher.address, "--port", 0, "--no-open", "--budget-ms", 400, *arguments)
+        live = start(
+            "live", scanner.publisher.address, "--port", 0, "--no-open", "--no-fallback", "--budget-ms", 400, *arguments
+        )
         page = context.new_page()
         page.on("pageerror", errors.append)
         page.goto(viewer_url(live))
@@ -122,6 +124,7 @@ def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(watch, scanner
 def test_the_page_raises_its_own_alarm_when_the_display_hangs(watch):
     page, live = watch()
     (display,) = (child for child in live.children() if "display" in child.cmdline())
+    live.suspend()  # or it would mend that
     display.suspend()
     expect(page.locator("#no-signal")).to_contain_text("s old")
     shows(page, CLEAN)
@@ -147,6 +150,25 @@ def test_a_source_that_stands_still_is_marked(watch, scanner):
     expect(page.locator("#frozen")).to_contain_text("source unchanged")
     scanner.frame = FRAME[::-1]
     expect(page.locator("#frozen")).to_be_hidden()
+
+
+def test_a_stepped_down_engine_is_named(watch):
+    page, _ = watch("--fallback", "--budget-ms", 0.01)
+    expect(page.locator("#unfiltered")).to_contain_text("no engine meets the budget")
+    expect(page.locator("#right-tag")).to_have_text("Unfiltered · prssd is over budget")
+    shows(page, FRAME)
+
+
+def test_the_page_comes_through_the_loss_of_the_worker_and_the_display(watch):
+    page, live = watch()
+    stages = {child.cmdline()[4]: child for child in live.children()}
+    stages["worker"].kill()
+    expect(page.locator("#unfiltered")).to_contain_text("the worker is away")
+    expect(page.locator("#unfiltered")).to_be_hidden()
+    shows(page, CLEAN)
+    stages["display"].kill()
+    expect(page.locator("#no-signal")).to_be_visible()
+    expect(page.locator("#no-signal")).to_be_hidden()
 
 
 def test_late_frames_are_shown_and_marked(watch):

@@ -13,6 +13,7 @@ from ..stream.addresses import redacted
 COMMANDS = {
     "live": "Despeckle a live source or a recording, and show it.",
     "replay": "Despeckle every frame of a file or a folder.",
+    "profile": "Show where the latency goes, and whether it is within the budget.",
     "acquire": "Run only the stage that publishes a source's frames.",
     "worker": "Run only the stage that despeckles.",
     "display": "Run only the stage that shows frames.",

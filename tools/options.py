@@ -29,7 +29,10 @@ Loop = Annotated[bool, Option("--loop", help="Play a file again and again.")]
 Seconds = Annotated[float | None, Option(callback=_positive, help="Stop this long after the first frame.")]
 Record = Annotated[Path | None, Option(dir_okay=False, help="Record the raw feed, losslessly, to this .mkv file.")]
 
-BudgetMs = Annotated[float, Option(callback=_positive, help="Frames that take longer are marked LATE.")]
+BudgetMs = Annotated[float, Option(callback=_positive, help="From capture to the sinks. Later frames are marked LATE.")]
+Fallback = Annotated[bool, Option(help="Step down to cheaper engines to hold the budget.")]
+MetricsPort = Annotated[int | None, Option(min=1, max=65535, help="Serve Prometheus metrics on this loopback port.")]
+TraceFile = Annotated[Path | None, Option(hidden=True)]
 Sinks = Annotated[
     list[str] | None,
     Option(
@@ -45,3 +48,13 @@ AllowUnencrypted = Annotated[bool, Option("--allow-unencrypted", help="Let igtl:
 KeysFile = Annotated[Path | None, Option(help="A file from `unspeckle keys`. Needed beyond loopback.")]
 Upstream = Annotated[str, Option("--from", help="The address of the stage before this one.")]
 Listen = Annotated[str, Option(help="The address on which this stage publishes.")]
+
+
+def flags(**values: object) -> list[str]:
+    """Options as the words that pass them on to another command."""
+    return [
+        f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
+        for name, value in values.items()
+        for each in (value if isinstance(value, list) else [value])
+        if each is not None and each is not False
+    ]

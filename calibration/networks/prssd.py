@@ -35,8 +35,9 @@ def _stack(width: int, depth: int) -> nn.Sequential:
 class RealTimeUNet(nn.Module):
     """Maps (N, 1, H, W) grey images to despeckled ones. H and W are multiples of `stride`."""
 
-    def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], depths: Sequence[int], residual: bool = True) -> None:
         super().__init__()
+        self.residual = residual
         self.stride: int = BLOCK * 2 ** (len(widths) - 1)
         self.stem = nn.Conv2d(1, widths[0], 2 * BLOCK, BLOCK, bias=False)
         self.encoders = nn.ModuleList(map(_stack, widths, depths))
@@ -60,5 +61,8 @@ class RealTimeUNet(nn.Module):
         for level in reversed(range(len(skips))):
             coarse = functional.interpolate(self.ups[level](features), scale_factor=2.0)
             features = self.decoders[level](skips[level] + coarse)
-        residual = functional.conv2d(features, self.head.weight / CONTRAST_GAIN, padding=1)
-        return image + functional.pixel_shuffle(residual, BLOCK)
+        change = functional.conv2d(features, self.head.weight / CONTRAST_GAIN, padding=1)
+        if self.residual:
+            return image + functional.pixel_shuffle(change, BLOCK)
+        # A narrow network has no room to carry the speckle for subtracting, so it builds on each block's mean.
+        return functional.pixel_shuffle(functional.avg_pool2d(image, BLOCK) + change, BLOCK)

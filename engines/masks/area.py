@@ -10,6 +10,7 @@ from .regions import Hint
 
 CELL = 8
 CLEAR_TEXTURE, FAINT_TEXTURE = 0.5, 0.14  # shares of a cell's pixels
+B_MODE_GRAIN = (0.25, 0.95)  # steps across over steps down
 MEMORY_FRAMES = 45  # longer than a heartbeat, in which parts of the picture go dark
 MINOR_SHARE = 0.08  # of the largest area: below that it is a thumbnail or a logo
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -69,9 +70,10 @@ class AreaFinder:
         if not clear.any():
             clear = _opened((evidence > 2 * FAINT_TEXTURE) & ~lettering)
         traces = _hinted(self._hints, False, texture.shape) & ~declared
-        if not (clear & ~traces).any():  # then it is the hint that is wrong
+        grain = (_cells(across), _cells(down))
+        if traces.any() and _is_misdeclared(traces, clear, *grain):
             traces[:] = False
-        tissue, sweeps = _sort_patches(clear, faint & ~traces, _cells(across), _cells(down), declared)
+        tissue, sweeps = _sort_patches(clear, faint & ~traces, *grain, declared)
         area = _hulls(self._remembered(tissue, evidence) & ~traces & ~sweeps)
         area = np.asarray(cv2.dilate(area, _NEIGHBOURS, iterations=2), bool) & ~traces & ~sweeps
         return area, np.asarray(cv2.erode((texture > 0.75).astype(np.uint8), _NEIGHBOURS), bool)
@@ -83,6 +85,15 @@ class AreaFinder:
             memory = np.zeros(tissue.shape, np.int16)
         self._memory = np.where(tissue, MEMORY_FRAMES, np.maximum(memory - 1, 0))
         return np.asarray(self._memory > 0)
+
+
+def _is_misdeclared(traces: Pixels, clear: Pixels, across: Pixels, down: Pixels) -> bool:
+    """True if the supposed trace is all there is, or is B-mode speckle that runs on outside it."""
+    inside, outside = clear & traces, clear & ~traces
+    if not outside.any() or not inside.any():
+        return bool(inside.any())
+    runs_on = cv2.dilate(inside.astype(np.uint8), _NEIGHBOURS)[outside].sum() >= 8
+    return bool(runs_on and B_MODE_GRAIN[0] < across[inside].sum() / down[inside].sum() < B_MODE_GRAIN[1])
 
 
 def _sort_patches(
@@ -104,7 +115,7 @@ def _sort_patches(
     textured, major = textured & ~menus, major & ~menus
     # Speckle is wider than it is tall. A spectrum is streaked upright, and M-mode far more along.
     grain = total(across) / np.maximum(total(down), 1e-6)
-    b_mode = major & (grain > 0.25) & (grain < 0.95)
+    b_mode = major & (grain > B_MODE_GRAIN[0]) & (grain < B_MODE_GRAIN[1])
     if b_mode.any():
         first = np.flatnonzero(b_mode)[top[b_mode].argmin()]
         below = textured & (top >= top[first] + height[first]) & (total(declared) < size / 2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..arrays import Layout, Pixels
+from ..arrays import Layout, Pixels, bits_in_use, eight_bit
 from ..errors import UnspeckleError
 from .area import CELL, AreaFinder
 from .colour import coloured, colourless
@@ -36,12 +36,6 @@ class Mask:
         tissue = np.zeros(frame.shape[:2], np.uint8)
         tissue[self.box.slices] = self.tissue
         return tissue
-
-
-def _eight_bit(frame: Pixels) -> Pixels:
-    if frame.dtype == np.uint8:
-        return frame
-    return np.asarray(frame >> max(0, int(frame.max()).bit_length() - 8), np.uint8)
 
 
 def _plain(luma: Pixels) -> Pixels:
@@ -75,11 +69,12 @@ class ScreenReader:
                 f"the region {','.join(map(str, fixed))} is outside the {width}×{height} frame; correct it"
             )
         self._area, self._framing = AreaFinder(hints), Framing(width, height)
-        self._grey = True
+        self._grey, self._bits = True, 8
         self._before: tuple[Box, Pixels] | None = None
 
     def read(self, frame: Pixels, overlays: OverlayFinder) -> Mask | None:
-        stored, frame = frame, _eight_bit(frame)
+        self._bits = max(self._bits, bits_in_use(frame))
+        stored, frame = frame, eight_bit(frame, self._bits)
         luma = frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
         if not (found := self._image_area(luma)):
             return None

@@ -26,6 +26,8 @@ class Runtime(Protocol):
     name: str
     note: str  # on which hardware, and why
 
+    def is_ready_for(self, layout: Layout) -> bool: ...
+
     def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
         """A new array like `frame`. The first call for a layout compiles.
 

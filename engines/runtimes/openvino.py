@@ -1,6 +1,5 @@
 """The CPU runtime: one OpenVINO graph for each layout, from integer pixels to integer pixels."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +38,16 @@ class OpenVinoRuntime:
         except Exception as error:  # OpenVINO's failures share no narrower base
             raise UnspeckleError(f"{network} is not a readable ONNX network; export it again") from error
         self._options = compile_options(threads)
-        self._request = lru_cache(LAYOUTS_KEPT)(self._compile)
+        self._requests: dict[Layout, Any] = {}  # the most recently used comes last
+
+    def is_ready_for(self, layout: Layout) -> bool:
+        return layout in self._requests
 
     def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
-        request = self._request(Layout.of(frame))
+        layout = Layout.of(frame)
+        request = self._requests[layout] = self._requests.pop(layout, None) or self._compile(layout)
+        if len(self._requests) > LAYOUTS_KEPT:
+            del self._requests[next(iter(self._requests))]
         pixels, weights, scale = (tensor.data for tensor in request.input_tensors)
         pixels[:] = frame.reshape(pixels.shape)
         weights[:] = 255 if tissue is None else tissue

@@ -13,7 +13,8 @@ from .patterns import is_pattern
 # The first pattern that matches a file's first bytes gives the module and class.
 _READERS = (
     (rb".{128}DICM", "dicom", "DicomFile"),
-    (rb"\x89PNG|\xff\xd8\xff|BM|II[*+]\0|MM\0[*+]", "image", "ImageFile"),
+    (rb"\x89PNG|\xff\xd8\xff|BM.{13}\0\0\0", "image", "ImageFile"),
+    (rb"II[*+]\0|MM\0[*+]", "tiff", "TiffFile"),
     (rb"\x93NUMPY", "array", "ArrayFile"),
     (rb"NRRD000|(ObjectType|NDims) *=", "plus", "PlusFile"),
     (rb"[\x02\x08]\0[\0-\x18]\0", "dicom", "DicomFile"),  # without the preamble, as old archives store it

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...engines.arrays import Layout, Pixels
+from ...engines.arrays import Layout, Pixels, eight_bit
 from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import Hint
+from ..depth import ScreenDepth
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 
@@ -27,12 +28,27 @@ class Picture:
     pixels: Pixels
     time_s: float  # from the first frame
     alpha: Pixels | None = None  # passed through untouched
-    bits: int = 16  # that are in use, if the pixels are uint16
+    bits: int | None = None  # that 16-bit pixels use, if the file is sure of that
+    duration_s: float | None = None
 
-    def eight_bit(self) -> Pixels:
-        if self.pixels.dtype == np.uint8:
+    @classmethod
+    def from_channels(cls, channels: Pixels, time_s: float) -> "Picture":
+        if channels.ndim == 2 or channels.shape[2] == 3:
+            return cls(np.ascontiguousarray(channels), time_s)
+        pixels = channels[..., 0 if channels.shape[2] == 2 else slice(3)]
+        return cls(np.ascontiguousarray(pixels), time_s, channels[..., -1])
+
+    def channels(self) -> Pixels:
+        """Grey, RGB or RGBA."""
+        if self.alpha is None:
             return self.pixels
-        return np.asarray(np.minimum(self.pixels >> max(0, self.bits - 8), 255), np.uint8)
+        return np.dstack([self.pixels] * (3 if self.pixels.ndim == 2 else 1) + [self.alpha])
+
+    def eight_bit(self, depth: ScreenDepth) -> Pixels:
+        if self.bits:
+            return eight_bit(self.pixels, self.bits)
+        depth.follow(self.pixels)
+        return depth.eight_bit(self.pixels)
 
 
 class Recording(ABC):

@@ -22,7 +22,7 @@ from .dicom_pixels import decoded_frames
 warnings.filterwarnings("ignore", module="pydicom")
 
 _MAY_BE_ULTRASOUND = ("US", "IVUS", "EC", "CD", "DD", "BDUS", "OT", "SC", "")
-_TWO_DIMENSIONAL, _TRACES = 1, (2, 3, 4)  # Region Spatial Format: M-mode, spectral and waveform
+_TWO_DIMENSIONAL, _TRACES = 1, (2, 3)  # Region Spatial Format: M-mode and spectral. An ECG is drawn over tissue.
 
 
 class DicomFile(Recording):
@@ -71,14 +71,21 @@ class DicomFile(Recording):
                 self.path, f"its header states {self.frame_count} frames in {stated} bytes, and it has {size}"
             )
 
+    def _numbers(self, keyword: str) -> list[float]:
+        """Some scanners write their own locale's decimal comma."""
+        try:
+            return [float(str(each).replace(",", ".")) for each in np.atleast_1d(self.header.get(keyword) or [])]
+        except ValueError:
+            return []
+
     def _stated_times_s(self) -> list[float]:
-        steps_ms = np.atleast_1d(self.header.get("FrameTimeVector") or [])[1:]
-        times_s = list(accumulate((float(step) / 1000 for step in steps_ms), initial=0.0))
+        steps_ms = self._numbers("FrameTimeVector")[1:]
+        times_s = list(accumulate((step / 1000 for step in steps_ms), initial=0.0))
         return times_s if len(times_s) == self.frame_count and rate_of(times_s) else []
 
     def _stated_fps(self) -> float | None:
         for keyword in ("FrameTime", "CineRate", "RecommendedDisplayFrameRate"):
-            if 0 < (value := float(self.header.get(keyword) or 0)) < math.inf:
+            if 0 < (value := next(iter(self._numbers(keyword)), 0)) < math.inf:
                 return 1000 / value if keyword == "FrameTime" else value
         return None
 
@@ -97,7 +104,7 @@ class DicomFile(Recording):
                 if read == self.frame_count:
                     raise damaged(self.path, f"it has more than the {read} frames that it states")
                 time_s = self.times_s[read] if self.times_s else read / (self.fps or ASSUMED_FPS)
-                yield Picture(np.ascontiguousarray(pixels), time_s, bits=self.header.BitsStored)
+                yield Picture(np.ascontiguousarray(pixels), time_s, bits=self.header.BitsStored % 16 or None)
                 read += 1
         if read != self.frame_count:
             raise damaged(self.path, f"it has {read} of {self.frame_count} frames")

@@ -12,10 +12,11 @@ from pydicom.encaps import generate_fragments, parse_basic_offsets
 from pydicom.pixels import apply_color_lut, iter_pixels
 from pydicom.pixels.utils import get_expected_length
 
-from ...engines.arrays import Pixels
+from ...engines.arrays import Pixels, eight_bit
 from ...engines.errors import UnspeckleError
 
 _ELEMENT_HEAD_BYTES = 12
+_PADDING_BYTES = 4096  # some writers fill up a disk block with zeros
 
 
 def decoded_frames(path: Path, header: Dataset) -> Iterator[Pixels]:
@@ -53,7 +54,10 @@ def _check_stated_length(path: Path, header: Dataset) -> None:
     if element is None:
         raise ValueError("it has no pixel data")
     stored, stated = getattr(element, "length", 0), get_expected_length(header)
-    if not stated <= stored < stated + header.Rows:
+    with path.open("rb") as file:
+        file.seek(getattr(element, "value_tell", 0) + stated)
+        surplus = file.read(min(max(0, stored - stated), _PADDING_BYTES))
+    if stored < stated or stored - stated > _PADDING_BYTES or (len(surplus) >= header.Rows and any(surplus)):
         raise ValueError(f"it has {stored} bytes of pixels where its header states {stated}")
 
 
@@ -82,7 +86,7 @@ def _video_frames(path: Path, header: Dataset) -> Iterator[Pixels]:
         video.flush()
         try:
             for picture in VideoFile(Path(video.name)).pictures():
-                pixels = picture.eight_bit()
+                pixels = eight_bit(picture.pixels, 16)
                 if pixels.shape[:2] != (header.Rows, header.Columns):
                     raise ValueError("its video is not of the size that it states")
                 yield np.dstack([pixels] * 3) if pixels.ndim == 2 and header.SamplesPerPixel == 3 else pixels

@@ -122,7 +122,8 @@ def _describe_derivation(derived: Dataset, source: DicomFile, description: str) 
     series = str(header.get("SeriesInstanceUID") or _file_digest(source.path))
     derived.SeriesInstanceUID = _computed_uid(series, description)
     derived.StudyInstanceUID = header.get("StudyInstanceUID") or _computed_uid(series, "study")
-    derived.SeriesDescription = f"{str(header.get('SeriesDescription') or '')[:53]} despeckled".strip()
+    title = str(header.get("SeriesDescription") or "").encode()[:53].decode(errors="ignore")  # 64 bytes in all
+    derived.SeriesDescription = f"{title} despeckled".strip()
     derived.InstanceCreationDate, derived.InstanceCreationTime = datetime.now().strftime("%Y%m%d %H%M%S").split()
     derived.ImageType = ["DERIVED", "SECONDARY", *np.atleast_1d(header.get("ImageType") or []).tolist()[2:]]
     earlier = str(header.get("DerivationDescription") or "")[:500]
@@ -154,7 +155,7 @@ def _complete_timing(derived: Dataset, source: DicomFile) -> None:
     kept, dropped = ("FrameTimeVector", "FrameTime") if source.times_s else ("FrameTime", "FrameTimeVector")
     derived.pop(dropped, None)
     derived.FrameIncrementPointer = Tag(kept)
-    if not source.times_s and not float(derived.get("FrameTime") or 0) > 0:
-        derived.FrameTime = f"{1000 / (source.fps or ASSUMED_FPS):.6g}"
+    steps_ms = np.diff(source.times_s, prepend=0) * 1000 if source.times_s else [1000 / (source.fps or ASSUMED_FPS)]
+    derived.add_new(kept, "DS", [f"{step_ms:.10g}" for step_ms in steps_ms])
     if not source.fps:
         derived.DerivationDescription += f"; no timing in the source, {ASSUMED_FPS:g} frames a second assumed"

@@ -6,6 +6,8 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".mpeg", ".mpg", ".web
 # The module whose `write` makes each.
 WRITERS = {
     **dict.fromkeys(IMAGE_SUFFIXES, "image"),
+    ".tif": "tiff",
+    ".tiff": "tiff",
     **dict.fromkeys(VIDEO_SUFFIXES, "video_writer"),
     ".dcm": "dicom_writer",
     ".mha": "plus",

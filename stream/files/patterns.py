@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from ...engines.errors import UnspeckleError
+
 _NUMBER = re.compile(r"%(0\d)?d")
 
 
@@ -14,13 +16,20 @@ def numbered(pattern: Path, number: int) -> Path:
     return pattern.with_name(_NUMBER.sub(lambda field: field[0] % number, pattern.name))
 
 
-def matches(pattern: Path) -> dict[int, Path]:
+def matches(pattern: Path, *, any_padding: bool = False) -> dict[int, Path]:
     """The files that exist, in numeric order. The numbers may start anywhere and have gaps."""
     before, _, after = _NUMBER.split(pattern.name)
     name = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
     found = (name.fullmatch(path.name) for path in pattern.parent.glob("*"))
-    numbers = sorted({int(match[1]) for match in found if match})
-    return {number: numbered(pattern, number) for number in numbers if numbered(pattern, number).is_file()}
+    files = sorted((int(match[1]), pattern.with_name(match[0])) for match in found if match)
+    files = [
+        (number, path)
+        for number, path in files
+        if path.is_file() and (any_padding or path == numbered(pattern, number))
+    ]
+    if len(dict(files)) < len(files):
+        raise UnspeckleError(f"two files of {pattern} have the same number; give the digits, as in %04d")
+    return dict(files)
 
 
 def natural_order(path: Path) -> list[tuple[str, int]]:

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from ...engines.atomic import atomic_path
 from ...engines.errors import UnspeckleError
+from ..depth import ScreenDepth
+from . import open_recording
 from .contract import ASSUMED_FPS, Picture, Recording
-from .image import ImageFile, encode_image
+from .image import encode_image
 from .kinds import IMAGE_SUFFIXES
 from .patterns import matches, natural_order, numbered
 
@@ -25,14 +27,14 @@ class ImageSequence(Recording):
             images = (file for file in path.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
             self.files = dict(enumerate(sorted(images, key=natural_order)))
         else:
-            self.files = matches(path)
+            self.files = matches(path, any_padding="%d" in path.name)
         if not self.files:
             raise UnspeckleError(f"no images at {path}; check the folder, and the number of digits in the pattern")
         self.frame_count = len(self.files)
 
     def pictures(self) -> Iterator[Picture]:
         for index, file in enumerate(self.files.values()):
-            image = ImageFile(file)
+            image = open_recording(file)
             if image.frame_count != 1:
                 raise UnspeckleError(f"{file} is a stack, not one frame of a sequence; give it by itself")
             for picture in image.pictures():
@@ -41,7 +43,11 @@ class ImageSequence(Recording):
 
 def write_sequence(pattern: Path, pictures: Iterable[Picture], source: Recording) -> None:
     numbers = source.files if isinstance(source, ImageSequence) else count()
+    depth, surplus = ScreenDepth(), matches(pattern)
     with ExitStack() as unfinished:
         for picture, number in zip(pictures, numbers, strict=False):
             partial = unfinished.enter_context(atomic_path(numbered(pattern, number)))
-            partial.write_bytes(encode_image(picture, pattern.suffix.lower()))
+            surplus.pop(number, None)
+            partial.write_bytes(encode_image(picture, pattern.suffix.lower(), depth))
+    for path in surplus.values():  # of the cine that this one replaces, which would otherwise play on as its end
+        path.unlink()

@@ -54,12 +54,13 @@ class VideoFile(Recording):
             check_size(frame.width, frame.height, self.path)
             if frame.is_corrupt:
                 raise damaged(self.path, "a frame is corrupt")
+            pixels = reader.pixels(frame)
             if time_s is None:
-                self.rotation, self.start_s, time_s = frame.rotation, frame.time or 0.0, 0.0
+                self.rotation, self.start_s, time_s = 0 if reader.mirrored else frame.rotation, frame.time or 0.0, 0.0
             else:
                 in_order = frame.pts is not None and frame.time - self.start_s > time_s
                 time_s = frame.time - self.start_s if in_order else time_s + interval_s
-            yield Picture(reader.pixels(frame), time_s)
+            yield Picture(pixels, time_s, bits=16, duration_s=float((frame.duration or 0) * (frame.time_base or 0)))
         if time_s is None:
             raise damaged(self.path, "it has no frames")
 

@@ -10,6 +10,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from ...engines.arrays import Pixels
 from ...engines.errors import UnspeckleError
+from ..depth import ScreenDepth
 from .contract import Picture
 from .video_frames import EXACT
 
@@ -48,6 +49,8 @@ class VideoEncoder:
         self._interval = round(1 / rate / self._tick)
         self._reformatter = VideoReformatter()
         self._last_pts = -1
+        self._depth = ScreenDepth()
+        self._durations: dict[int | None, int] = {}
 
     def add(self, picture: Picture) -> None:
         if picture.pixels.shape[:2] != self._size:
@@ -55,6 +58,7 @@ class VideoEncoder:
         frame = self._frame(picture)
         frame.pts = self._last_pts = max(round(picture.time_s / self._tick), self._last_pts + 1)
         frame.time_base = self._tick
+        self._durations[frame.pts] = round((picture.duration_s or 0) / self._tick)
         self._mux(frame)
 
     def finish(self) -> None:
@@ -62,7 +66,8 @@ class VideoEncoder:
 
     def _mux(self, frame: av.VideoFrame | None) -> None:
         for packet in self.stream.encode(frame):
-            packet.duration = packet.duration or self._interval  # or players skip the last frame
+            # Without one, players skip the last frame.
+            packet.duration = self._durations.pop(packet.pts, 0) or self._interval
             self._container.mux(packet)
 
     def _frame(self, picture: Picture) -> av.VideoFrame:
@@ -70,8 +75,8 @@ class VideoEncoder:
         if target in ("gray", "gray16le"):
             return av.VideoFrame.from_ndarray(pixels, target)
         if target == "pal8":
-            return _paletted(picture.eight_bit())
-        pixels = pixels if target == "gbrp16le" else picture.eight_bit()
+            return _paletted(picture.eight_bit(self._depth))
+        pixels = pixels if target == "gbrp16le" else picture.eight_bit(self._depth)
         rgb = np.ascontiguousarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
         frame = av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
         return self._reformatter.reformat(

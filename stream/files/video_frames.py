@@ -19,10 +19,18 @@ class FrameReader:
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
-        self._colour = False
+        self._colour = self.mirrored = False
+        self._matrix: list[int] | None = None  # by which players turn and flip the picture
 
     def pixels(self, frame: av.VideoFrame) -> Pixels:
-        return np.ascontiguousarray(np.rot90(self._unrotated(frame), round(frame.rotation / 90)))
+        if self._matrix is None:
+            stored = frame.side_data.get("DISPLAYMATRIX")
+            self._matrix = np.frombuffer(bytes(stored), np.int32)[[0, 1, 3, 4]].tolist() if stored else [1, 0, 0, 1]
+        (a, b, c, d), pixels = self._matrix, self._unrotated(frame)
+        self.mirrored = a * d < b * c
+        if abs(b) > abs(a):
+            pixels, a, d = pixels.swapaxes(0, 1), c, b
+        return np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
 
     def _unrotated(self, frame: av.VideoFrame) -> Pixels:
         name = frame.format.name

@@ -23,12 +23,14 @@ class Asker:
         self._asked_ns: int | None = None
         self._patience_ns = SILENCE_NS
 
-    def ask(self, request: wire.Request | wire.TrackingRequest) -> tuple[wire.AnyReply | None, Frame | None]:
+    def ask(
+        self, request: wire.Request | wire.TrackingRequest, patience_ms: int = POLL_MS
+    ) -> tuple[wire.AnyReply | None, Frame | None]:
         """The reply, if it comes soon. While one is due, `request` is not sent."""
         if self._asked_ns is None:
             self._asked_ns = time.monotonic_ns()
             self._socket.send_multipart(wire.encode(request))
-        if not self._socket.poll(POLL_MS):
+        if not self._socket.poll(patience_ms):
             if time.monotonic_ns() - self._asked_ns > self._patience_ns:
                 self._start_over()
             return None, None

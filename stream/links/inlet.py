@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from .. import wire
-from ..frame import Frame, Tally, Wish
-from .asker import Asker
+from ..frame import Facts, Frame, Tally, Wish
+from .asker import POLL_MS, Asker
 from .keys import Keys
 
 log = logging.getLogger(__name__)
@@ -37,10 +37,11 @@ class Inlet:
         self.wish: Wish | None = None  # goes upstream with every request
         self._run = self._seen = 0
         self._hinted = False
+        self._downstream_ms = 0.0
 
-    def receive(self) -> Delivery | Ending | None:
+    def receive(self, patience_ms: int = POLL_MS) -> Delivery | Ending | None:
         """The newest unseen frame, the final tally once the feed has ended, or None if nothing comes soon."""
-        header, frame = self.link.ask(wire.Request(self._run, self._seen, self.wish))
+        header, frame = self.link.ask(wire.Request(self._run, self._seen, self.wish, self._downstream_ms), patience_ms)
         if isinstance(header, wire.End):
             return Ending(header.tally, header.run)
         if not (isinstance(header, wire.Picture) and frame):
@@ -56,6 +57,12 @@ class Inlet:
         )
         waited_ns = received_ns - (header.published_ns - offset_ns)
         return Delivery(Frame(frame.pixels, facts, frame.change), header.run, received_ns, waited_ns)
+
+    def took(self, facts: Facts) -> None:
+        """Lets the worker's governor allow for the time that its frames take from there to the sinks."""
+        if "post" in facts.stamps_ns:
+            spent_ms = max(0, facts.stamps_ns["sink"] - facts.stamps_ns["post"]) / 1e6
+            self._downstream_ms += 0.2 * (min(spent_ms, 3 * self._downstream_ms + 1) - self._downstream_ms)
 
     def _hint_at_silence(self) -> None:
         silent = time.monotonic_ns() - self.link.heard_ns > HINT_AFTER_NS

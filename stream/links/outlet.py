@@ -44,6 +44,7 @@ class Outlet:
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self.wish: Wish | None = None
         self.malformed = 0
+        self.downstream_ms = 0.0  # what the consumer says that a frame takes from here
         self.taken = threading.Event()  # a consumer is done with a frame and has asked for more
         self._run = secrets.randbits(52) + 1
         self._newest: _Published | None = None
@@ -117,6 +118,7 @@ class Outlet:
         self._waiting[peer] = _Waiting(seen, self._last_heard_ns[peer], False)
         if request.wish and (self.wish is None or request.wish.made_ns > self.wish.made_ns):
             self.wish = request.wish
+        self.downstream_ms = request.downstream_ms
         if seen:
             self.taken.set()
 

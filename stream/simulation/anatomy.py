@@ -142,20 +142,20 @@ def random_tissue(rng: Generator, height: int, width: int) -> Tissue:
             shadow_db=rng.uniform(-7, 0) if fluid else sometimes(0.25, 2, 20) or 0,
         )
     if rng.random() < 0.5:
-        tissue.texture(rng, log_uniform(rng, 4, 30), rng.uniform(0.3, 2.7))
+        tissue.texture(rng, log_uniform(rng, 5, 30), rng.uniform(0.3, 2.3))
     if rng.random() < 0.45:
         top = rng.uniform(-0.3, 0.7) * height
         band = (top, top + rng.uniform(0.3, 0.8) * height)
         tissue.fibres(rng, int(area * log_uniform(rng, 8, 70)), rng.normal(0, 0.35), rng.uniform(5, 18), band)
     for _ in range(2):  # lone strands, needles and ducts
         gain_db = rng.uniform(6, 22) * rng.choice([1, 1, 1, -1])
-        tissue.fibres(rng, len(how_many(3.5)), rng.normal(0, 0.6), gain_db, (0, height))
-    for _ in how_many(12):  # follicles and small vessels
+        tissue.fibres(rng, len(how_many(2)), rng.normal(0, 0.6), gain_db, (0, height))
+    for _ in how_many(9):  # follicles and small vessels
         contrast_db = -log_uniform(rng, 5, 30)
         tissue.lesion(rng, anywhere(), log_uniform(rng, 2.5, 13), contrast_db, wall_db=sometimes(0.1, 4, 12))
     for _ in how_many(2):  # small solid nodules
         tissue.lesion(rng, anywhere(), log_uniform(rng, 3, 12), rng.uniform(4, 14))
-    for _ in how_many(7):  # calcifications
+    for _ in how_many(5):  # calcifications
         shadow_db = sometimes(0.15, 3, 20) or 0
         tissue.lesion(rng, anywhere(), log_uniform(rng, 0.8, 4), rng.uniform(10, 32), shadow_db=shadow_db)
     return tissue

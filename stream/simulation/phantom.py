@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Pixels
+from ...engines.arrays import Floats, Pixels
 from .anatomy import FLUID_DB, Tissue
 from .probe import Beams, Echoes, Probe
 from .scanner import Processing
@@ -39,7 +39,7 @@ def _abdomen(rng: Generator) -> Tissue:
 
 
 class Phantom:
-    def __init__(self) -> None:
+    def __init__(self, width: int = WIDTH, height: int = HEIGHT) -> None:
         rng = np.random.default_rng(4)
         beams = Beams(Probe(1.1, 2.1, apex_px=170, half_angle=0.52, pitch_px=1.25, noise_db=-32), HEIGHT, WIDTH)
         echoes = Echoes(_abdomen(rng), beams)
@@ -55,9 +55,12 @@ class Phantom:
         # Breathing slides the organs under a still body wall, and stops short of the last samples.
         depth = self._at_rest[..., 1] / len(self._phases[0])
         sliding = np.clip((depth - 0.2) * 8, 0, 1) * np.clip((1 - depth) * 5, 0, 1)
-        self._breath = np.stack([9 * sliding, 5 * sliding], -1)
+        self._breath: Floats = np.stack([9 * sliding, 5 * sliding], -1)
         outward = np.stack([x - _ARTERY.real, y - _ARTERY.imag], -1) / _ARTERY_RADIUS
-        self._pulse = -3 * outward * np.exp(-0.25 * (outward**2).sum(-1, keepdims=True))
+        self._pulse: Floats = -3 * outward * np.exp(-0.25 * (outward**2).sum(-1, keepdims=True))
+        self._at_rest, self._breath, self._pulse = (
+            cv2.resize(each, (width, height)) for each in (self._at_rest, self._breath, self._pulse)
+        )
 
     def frame(self, time_s: float) -> Pixels:
         breath = math.sin(2 * math.pi * time_s / BREATH_PERIOD_S)

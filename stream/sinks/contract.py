@@ -6,6 +6,7 @@ from threading import Event
 
 from ..frame import Frame, Wish
 from ..statistics import Statistics
+from ..trace import Trace
 
 DEFAULT_PORT = 8765
 
@@ -26,6 +27,7 @@ class Stage:
     options: SinkOptions
     wish: Callable[[Wish], None]  # asks the worker for another engine or strength
     stop: Event
+    trace: Trace | None = None
 
 
 class Sink:

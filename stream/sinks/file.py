@@ -13,7 +13,7 @@ class FileSink(Sink):
 
     def show(self, frame: Frame) -> None:
         if not self._recorder.add(frame.pixels, frame.facts.captured_ns):
-            self._statistics.skipped["recording"] += 1
+            self._statistics.skip("recording")
 
     def close(self) -> None:
         self._recorder.close()

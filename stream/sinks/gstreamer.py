@@ -1,10 +1,10 @@
 """Feeds any GStreamer pipeline."""
 
 from ...engines.errors import UnspeckleError
+from ..depth import ScreenDepth
 from ..frame import Frame
 from ..gstreamer import Pipeline
 from .contract import Sink, Stage
-from .depth import ScreenDepth
 
 # It keeps only the newest frame, so a slow pipeline skips and never holds us up.
 APP_SOURCE = (

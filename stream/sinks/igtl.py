@@ -4,8 +4,8 @@ import logging
 import socket
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ...engines.errors import UnspeckleError
@@ -24,10 +24,10 @@ SEND_BUFFER_BYTES = 128 << 10  # a larger one would queue old frames for a slow 
 class Client:
     """Gets every tracking message in order, and the newest image."""
 
-    def __init__(self, connection: socket.socket, skipped: Counter[str]) -> None:
+    def __init__(self, connection: socket.socket, skip: Callable[[str, int], None]) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
-        self._connection, self._skipped = connection, skipped
+        self._connection, self._skip = connection, skip
         self._frame: Frame | None = None
         self._tracking: deque[bytes] = deque(maxlen=TRACKING_BACKLOG)
         self._changed = threading.Condition()
@@ -38,8 +38,8 @@ class Client:
 
     def offer(self, frame: Frame | None, tracking: Sequence[bytes] = ()) -> None:
         with self._changed:
-            self._skipped["igtl"] += bool(frame and self._frame)
-            self._skipped["tracking"] += max(0, len(self._tracking) + len(tracking) - TRACKING_BACKLOG)
+            self._skip("igtl", bool(frame and self._frame))
+            self._skip("tracking", len(self._tracking) + len(tracking) - TRACKING_BACKLOG)
             self._frame = frame or self._frame
             self._tracking.extend(tracking)
             self._changed.notify()
@@ -78,7 +78,7 @@ class IgtlSink(Sink):
         if not is_loopback(host) and not stage.options.allow_unencrypted:
             raise UnspeckleError(f"anyone who reaches {name} could watch; use 127.0.0.1, or add --allow-unencrypted")
         self._listener = listening_socket(host, port, "the OpenIGTLink server", "choose another port")
-        self._skipped = stage.statistics.skipped
+        self._skip = stage.statistics.skip
         self._clients: list[Client] = []
         threading.Thread(target=self._accept, name="igtl-accept", daemon=True).start()
         log.info("OpenIGTLink server: %s port %d", host, self._listener.getsockname()[1])
@@ -86,7 +86,7 @@ class IgtlSink(Sink):
     def _accept(self) -> None:
         while self._listener.fileno() >= 0:
             with suppress(OSError):
-                client = Client(self._listener.accept()[0], self._skipped)
+                client = Client(self._listener.accept()[0], self._skip)
                 self._clients = [*(other for other in self._clients if other.open), client]
 
     def show(self, frame: Frame) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 
 from ...engines.arrays import Pixels
 from ...engines.errors import UnspeckleError
+from ..depth import ScreenDepth
 from ..frame import Frame
 from ..gstreamer import INSTALL, Pipeline
 from ..newest import Newest
 from .banners import Banners, with_banners
 from .contract import Sink, Stage
-from .depth import ScreenDepth
 from .gstreamer import APP_SOURCE
 
 REDRAW_S = 0.1

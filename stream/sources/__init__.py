@@ -8,7 +8,8 @@ from ..registry import find_class
 from .contract import Playback, Source
 
 _SOURCES = (
-    (r"phantom", "phantom", "PhantomSource"),
+    (r"phantom(:[0-9]{1,9}x[0-9]{1,9})?", "phantom", "PhantomSource"),
+    (r"timecode", "timecode", "TimecodeSource"),
     (r"(tcp|ipc)://.*", "link", "LinkSource"),
     (r"/dev/(video|v4l/).*", "ffmpeg", "GrabberSource"),
     (r"rtsps?://.*", "ffmpeg", "RtspSource"),

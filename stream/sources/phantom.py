@@ -6,9 +6,9 @@ from threading import Event
 
 import cv2
 
-from ...engines.arrays import Pixels
+from ...engines.arrays import Pixels, check_size
 from ..files.contract import ASSUMED_FPS
-from ..simulation.phantom import Phantom
+from ..simulation.phantom import HEIGHT, WIDTH, Phantom
 from .contract import Capture, Playback
 from .pacing import paced
 
@@ -16,7 +16,9 @@ from .pacing import paced
 class PhantomSource:
     def __init__(self, name: str, playback: Playback) -> None:
         cv2.setNumThreads(1)  # the cores are for the worker
-        self._phantom = Phantom()
+        size = [int(side) for side in name.partition(":")[2].split("x") if side] or [WIDTH, HEIGHT]
+        check_size(size[0], size[1], name)
+        self._phantom = Phantom(*size)
         self._fps = playback.fps or ASSUMED_FPS
 
     def preview(self) -> Pixels:

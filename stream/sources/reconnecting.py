@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from threading import Event
 
 from ...engines.errors import UnspeckleError
+from ..pulse import pulse
 from .contract import Arrival
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class ReconnectingSource(ABC):
         """Connects, and gives what arrives. Raises SourceLostError, or returns if the feed is over for good."""
 
     def captures(self, stop: Event) -> Iterator[Arrival]:
-        has_worked = lost = False
+        has_worked, lost = pulse.restarted, False
         while not stop.is_set():
             try:
                 for arrival in self.connection(stop):

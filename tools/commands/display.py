@@ -1,9 +1,12 @@
 """`unspeckle display`."""
 
+from typing import Annotated
+
 import msgspec
+from typer import Option
 
 from ...engines.atomic import check_writable, write_atomically
-from ...stream.display import run_display
+from ...stream.display import DisplayPlan, run_display
 from ...stream.lifeline import stage_stop_event
 from ...stream.links.keys import load_keys
 from ...stream.sinks.contract import DEFAULT_PORT, SinkOptions
@@ -13,6 +16,7 @@ from .. import options
 
 def display(
     upstream: options.Upstream = options.RESULT_ADDRESS,
+    raw: Annotated[str | None, Option(help="The address of `acquire`, to show while the worker is away.")] = None,
     to: options.Sinks = None,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     stats: options.Stats = None,
@@ -20,6 +24,8 @@ def display(
     port: options.Port = DEFAULT_PORT,
     open_browser: options.OpenBrowser = True,
     allow_unencrypted: options.AllowUnencrypted = False,
+    metrics_port: options.MetricsPort = None,
+    trace: options.TraceFile = None,
     keys: options.KeysFile = None,
 ) -> None:
     stop = stage_stop_event()
@@ -35,4 +41,5 @@ def display(
             print(f"Too slow for {count} frames or messages: {name.replace('_', ' ')}", flush=True)
 
     sink_options = SinkOptions(host, port, open_browser, allow_unencrypted)
-    run_display(to or ["browser"], upstream, budget_ms, sink_options, stop, load_keys(keys), conclude)
+    plan = DisplayPlan(to or ["browser"], upstream, raw, budget_ms, sink_options, load_keys(keys), metrics_port, trace)
+    run_display(plan, stop, conclude)

@@ -21,6 +21,7 @@ def live(
     threads: options.Threads = None,
     region: options.Region = "auto",
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
+    fallback: options.Fallback = True,
     fps: options.Fps = None,
     loop: options.Loop = False,
     seconds: options.Seconds = None,
@@ -30,6 +31,8 @@ def live(
     port: options.Port = DEFAULT_PORT,
     open_browser: options.OpenBrowser = True,
     allow_unencrypted: options.AllowUnencrypted = False,
+    metrics_port: options.MetricsPort = None,
+    trace: options.TraceFile = None,
     keys: options.KeysFile = None,
 ) -> None:
     stop = stop_on_signals()
@@ -39,24 +42,23 @@ def live(
         raise UnspeckleError("the source, --stats, --record and each --to must all differ; choose other names")
     with Supervisor() as supervisor:
         captured, despeckled = supervisor.link("captured"), supervisor.link("despeckled")
-        tuning = _flags(engine=engine, runtime=runtime, strength=strength, threads=threads, region=region)
-        viewer = _flags(host=host, port=port, no_open=not open_browser, allow_unencrypted=allow_unencrypted)
+        tuning = options.flags(
+            engine=engine, runtime=runtime, strength=strength, threads=threads, region=region, no_fallback=not fallback
+        )
+        viewer = options.flags(host=host, port=port, no_open=not open_browser, allow_unencrypted=allow_unencrypted)
         stages = {
-            "worker": [f"--from={captured}", *_flags(listen=despeckled, budget_ms=budget_ms), *tuning],
+            "worker": [f"--from={captured}", *options.flags(listen=despeckled, budget_ms=budget_ms), *tuning],
             "acquire": [
-                *_flags(listen=captured, fps=fps, loop=loop, seconds=seconds, record=record, keys=keys),
+                *options.flags(listen=captured, fps=fps, loop=loop, seconds=seconds, record=record, keys=keys),
                 "--",
                 source,
             ],
-            "display": [f"--from={despeckled}", *_flags(to=to, budget_ms=budget_ms, stats=stats), *viewer],
+            "display": [
+                f"--from={despeckled}",
+                *options.flags(
+                    raw=captured, to=to, budget_ms=budget_ms, stats=stats, metrics_port=metrics_port, trace=trace
+                ),
+                *viewer,
+            ],
         }
         raise typer.Exit(supervisor.run(stages, stop))
-
-
-def _flags(**values: object) -> list[str]:
-    return [
-        f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
-        for name, value in values.items()
-        for each in (value if isinstance(value, list) else [value])
-        if each is not None and each is not False
-    ]

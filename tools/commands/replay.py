@@ -1,5 +1,6 @@
 """`unspeckle replay`."""
 
+import os
 import signal
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -25,7 +26,7 @@ LISTED_FAILURES = 20
 
 def replay(
     source: Annotated[Path, Argument(help="A file, frames/%04d.png, or a folder of independent files.")],
-    output: Annotated[Path, Option("--output", "-o", help="A file, a pattern, or a folder for a folder.")],
+    destination: Annotated[str, Option("--output", "-o", help="A file, a pattern, or a folder for a folder.")],
     engine: options.Engine = DEFAULT_ENGINE,
     runtime: options.Runtime = "auto",
     strength: options.Strength = 1.0,
@@ -38,7 +39,9 @@ def replay(
 ) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     order = Order(Settings(engine, runtime, strength, threads, region), compare)
+    output = Path(destination)
     if not source.is_dir():
+        output = output / source.name if destination.endswith(("/", os.sep)) else output
         done = replay_one(order, source, output, overwrite)
         print(printable(f"Wrote {done.frames} frame(s) to {output}"), *filter(None, [done.note]), sep="; ")
         return

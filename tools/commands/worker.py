@@ -1,5 +1,7 @@
 """`unspeckle worker`."""
 
+import cv2
+
 from ...engines.catalogue import DEFAULT_ENGINE
 from ...engines.settings import Settings
 from ...stream.lifeline import stage_stop_event
@@ -17,7 +19,9 @@ def worker(
     threads: options.Threads = None,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     region: options.Region = "auto",
+    fallback: options.Fallback = True,
     keys: options.KeysFile = None,
 ) -> None:
+    cv2.setNumThreads(1)  # its threads would spin on the cores that the engine needs next
     settings = Settings(engine, runtime, strength, threads, region)
-    run_worker(settings, upstream, listen, budget_ms, stage_stop_event(), load_keys(keys))
+    run_worker(settings, upstream, listen, budget_ms, stage_stop_event(), load_keys(keys), fallback)

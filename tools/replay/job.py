@@ -14,7 +14,7 @@ import numpy as np
 
 from ...engines.cache import digest
 from ...engines.catalogue import WEIGHTS, find_engine
-from ...engines.despeckler import Cine
+from ...engines.cine import Cine
 from ...engines.settings import Settings
 from ...stream.files import write_recording
 from ...stream.files.contract import ASSUMED_FPS, Origin, Picture, Recording

@@ -30,6 +30,9 @@ class TensorRtRuntime:
         with driver.current():
             self._plan(USUAL_SIDE)
 
+    def is_ready_for(self, layout: Layout) -> bool:
+        return layout in self._sequences
+
     def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
         with self._sequence(Layout.of(frame)) as sequence:
             return sequence.run(frame, strength, tissue)

@@ -15,6 +15,7 @@ from aiohttp import web
 
 from ...addresses import is_loopback, listening_socket
 from ...frame import Frame
+from ...pulse import pulse
 from ..contract import Sink, Stage
 from .access import gate
 from .tab import Shown, Tab
@@ -27,9 +28,12 @@ WAIT_FOR_TAB_S = 10.0
 class BrowserSink(Sink):
     def __init__(self, name: str, stage: Stage) -> None:
         self._stage = stage
-        host, port = stage.options.host, stage.options.port
+        # After a restart, open tabs must find us where we were.
+        port, token = pulse.notes.read("viewer", tuple[int, str]) or (stage.options.port, secrets.token_urlsafe(24))
+        host = stage.options.host
         listener = listening_socket(host, port, "the viewer", "choose another --port")
-        token = None if is_loopback(host) else secrets.token_urlsafe(24)
+        pulse.notes.write("viewer", (listener.getsockname()[1], token))
+        token = "" if is_loopback(host) else token
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         self.url = f"http://{name}:{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
 
@@ -38,7 +42,7 @@ class BrowserSink(Sink):
         self._announced = threading.Lock()
         self._worth_waiting = threading.Event()  # cleared when a tab comes, or when none will
         self._loop = asyncio.new_event_loop()
-        app = web.Application(middlewares=[gate(token)])
+        app = web.Application(middlewares=[gate(token or None)])
         app.add_routes([web.get("/", self._index), web.get("/frames", self._frames), web.static("/", PAGE)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         self._loop.run_until_complete(self._runner.setup())
@@ -70,7 +74,7 @@ class BrowserSink(Sink):
         await self._runner.cleanup()
 
     def _announce(self) -> None:
-        if not self._announced.acquire(blocking=False):
+        if pulse.restarted or not self._announced.acquire(blocking=False):
             return
         print(f"Viewer: {self.url}  (Ctrl-C to stop)", flush=True)
         # With no desktop, webbrowser would start a text browser in this terminal.

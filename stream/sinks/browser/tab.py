@@ -11,9 +11,10 @@ from typing import Annotated
 import msgspec
 from aiohttp import WSMsgType, web
 
+from ...depth import ScreenDepth
 from ...frame import Frame, Name, Strength, Wish
+from ...trace import Painted
 from ..contract import Stage
-from ..depth import ScreenDepth
 
 
 class Next(msgspec.Struct, tag="next"):
@@ -49,6 +50,7 @@ class Tab:
         self._request: Next | None = None
         self._asked_ns = 0
         self._ending = False
+        self._encode_ms = 0.0
         self.changed = asyncio.Event()
 
     async def serve(self) -> None:
@@ -75,6 +77,10 @@ class Tab:
         elif isinstance(message, Next):
             if message.paint_ms is not None:
                 self._stage.statistics.paint.add(message.paint_ms)
+                if self._stage.trace and self._sent:
+                    self._stage.trace.add(
+                        Painted(self._sent[-1].frame.facts.tally.captured, self._encode_ms, message.paint_ms)
+                    )
             self._request, self._asked_ns = message, time.monotonic_ns()
             self.changed.set()
         else:
@@ -92,6 +98,7 @@ class Tab:
 
     async def _send(self, shown: Shown, why: str, *, original: bool) -> None:
         frame, facts, statistics = shown.frame, shown.frame.facts, self._stage.statistics
+        started = time.monotonic()
         self._depth.follow(frame.pixels)
         images = [self._depth.eight_bit(frame.pixels).data]
         if original:
@@ -118,3 +125,4 @@ class Tab:
             }
         )
         await self._socket.send_bytes(b"".join([len(header).to_bytes(4, "little"), header, *images]))
+        self._encode_ms = 1000 * (time.monotonic() - started)

@@ -55,8 +55,10 @@ function draw() {
   box.style.setProperty("--aspect", frame.width / frame.height);
   box.style.setProperty("--split", split);
   const filtered = frame.applied === "none" ? "Unfiltered" : `${frame.applied} · ${Math.round(100 * frame.treatment.strength)}%`;
+  const steppedDown = frame.treatment && frame.treatment.engine !== frame.treatment.chosen;
+  byId("right-tag").classList.toggle("stepped-down", Boolean(steppedDown));
   write(byId("left-tag"), { original: "Original", split: "Original", mask: "Mask: green is filtered, the rest is untouched", residual: `Residual ×${RESIDUAL_GAIN}: what was removed` }[view] ?? "");
-  write(byId("right-tag"), view === "original" ? "" : filtered);
+  write(byId("right-tag"), view === "original" ? "" : filtered + (steppedDown ? ` · ${frame.treatment.chosen} is over budget` : ""));
   showWarnings();
 }
 
@@ -81,7 +83,7 @@ function followWorker(treatment) {
   if ([...select.options].map((option) => option.value).join() !== treatment.engines.join()) {
     select.replaceChildren(...treatment.engines.map((name) => new Option(name, name)));
   }
-  if (select.value !== treatment.engine) select.value = treatment.engine;
+  if (select.value !== treatment.chosen) select.value = treatment.chosen;
   byId("strength").value = 100 * treatment.strength;
   write(byId("strength-value"), `${Math.round(100 * treatment.strength)}%`);
 }

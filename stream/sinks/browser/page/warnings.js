@@ -7,6 +7,12 @@ const LATE_HOLD_MS = 600; // long enough to read
 
 const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
+function whyUnfiltered(treatment) {
+  if (!treatment) return "the worker is away";
+  if (treatment.chosen === "none" || treatment.strength === 0) return "no despeckling";
+  return treatment.engine === "none" ? "no engine meets the budget" : "no tissue found";
+}
+
 export class Warnings {
   #late = { until: 0, ms: 0 };
 
@@ -19,8 +25,7 @@ export class Warnings {
     const age = `picture is ${duration(ageMs)} old`;
     const up = {};
     if (frame.applied === "none" || view === "original") {
-      const tried = frame.treatment && frame.treatment.engine !== "none" && frame.treatment.strength > 0;
-      up.unfiltered = `${view === "original" ? "original view" : tried ? "no tissue found" : "no despeckling"} · ${age}`;
+      up.unfiltered = `${view === "original" ? "original view" : whyUnfiltered(frame.treatment)} · ${age}`;
     }
     if (frame.treatment?.unchanged_ms > FROZEN_MS) up.frozen = `source unchanged for ${duration(frame.treatment.unchanged_ms)}`;
     if (frozen) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ..engines.arrays import Pixels, bits_in_use, eight_bit
 
 
 class ScreenDepth:
@@ -13,9 +13,7 @@ class ScreenDepth:
 
     def follow(self, unfiltered: Pixels) -> None:
         if unfiltered.dtype == np.uint16:
-            self._bits = max(self._bits, int(unfiltered.max()).bit_length())
+            self._bits = max(self._bits, bits_in_use(unfiltered))
 
     def eight_bit(self, pixels: Pixels) -> Pixels:
-        if pixels.dtype == np.uint8:
-            return pixels
-        return np.asarray(np.minimum(pixels >> (self._bits - 8), 255), np.uint8)
+        return eight_bit(pixels, self._bits)

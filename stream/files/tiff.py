@@ -1,0 +1,99 @@
+"""TIFF stills and stacks."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from ...engines.arrays import Pixels, check_size
+from ...engines.errors import UnspeckleError
+from .contract import ASSUMED_FPS, Origin, Picture, Recording, damaged
+
+_KINDS = tifffile.PHOTOMETRIC
+
+
+class _Complaints(logging.Handler):
+    """tifffile only logs that a stack is cut short, and gives the pages up to there."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.heard: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.heard.append(record.getMessage().rpartition("> ")[2])
+
+
+class TiffFile(Recording):
+    suffix = ".tif"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._opened() as tiff:
+            first = tiff.pages.first
+            check_size(first.imagewidth, first.imagelength, path)
+            # ImageJ describes only the first frame of a large stack, and appends the rest as bare pixels.
+            self._bare = len(tiff.pages) == 1 and tiff.series[0].is_truncated
+            self.frame_count = (
+                tiff.series[0].size // first.size if self._bare else sum(not page.is_reduced for page in tiff.pages)
+            )
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        tifffile.logger().addHandler(complaints := _Complaints())
+        try:
+            with tifffile.TiffFile(self.path) as tiff:
+                yield tiff
+            if complaints.heard:
+                raise ValueError(complaints.heard[0])
+        except UnspeckleError:
+            raise
+        except Exception as error:  # tifffile and its codecs raise all kinds on a bad file
+            raise damaged(self.path, error) from error
+        finally:
+            tifffile.logger().removeHandler(complaints)
+
+    def pictures(self) -> Iterator[Picture]:
+        with self._opened() as tiff:
+            for index, (page, stored) in enumerate(self._stored(tiff)):
+                yield Picture.from_channels(self._channels(page, stored), index / ASSUMED_FPS)
+
+    def _stored(self, tiff: Any) -> Iterator[tuple[Any, Pixels]]:
+        if self._bare:
+            page = tiff.pages.first
+            tiff.filehandle.seek(page.dataoffsets[0])
+            for _ in range(self.frame_count or 1):
+                yield page, tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size).reshape(page.shape)
+            return
+        for page in tiff.pages:
+            if not page.is_reduced:  # a thumbnail
+                check_size(page.imagewidth, page.imagelength, self.path)
+                yield page, page.asarray(maxworkers=1)
+
+    def _channels(self, page: Any, stored: Pixels) -> Pixels:
+        kind = _KINDS.RGB if page.compression == tifffile.COMPRESSION.JPEG and stored.ndim == 3 else page.photometric
+        known = kind in (_KINDS.MINISWHITE, _KINDS.MINISBLACK, _KINDS.RGB, _KINDS.PALETTE)
+        if (
+            not known
+            or stored.dtype not in (np.uint8, np.uint16)
+            or page.samplesperpixel > (4 if kind == _KINDS.RGB else 2)
+        ):
+            raise UnspeckleError(f"{self.path} is not 8 or 16 bit unsigned grey or RGB; save it so")
+        if kind == _KINDS.PALETTE:
+            return np.asarray(page.colormap.T[stored] >> (8 if page.colormap.max() > 255 else 0), np.uint8)
+        stored = np.moveaxis(stored, 0, -1) if page.axes.startswith("S") else stored
+        return np.asarray((1 << page.bitspersample) - 1 - stored) if kind == _KINDS.MINISWHITE else stored
+
+
+def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
+    first, count = next(pictures), origin.recording.frame_count
+    # Plain TIFF, which more programs read, ends at 4 GB.
+    with tifffile.TiffWriter(path, bigtiff=count is None or count * first.pixels.nbytes > 3e9) as stack:
+        for picture in chain([first], pictures):
+            pixels = picture.channels()
+            colours = "minisblack" if pixels.ndim == 2 else "rgb"
+            stack.write(pixels, photometric=colours, compression="zlib", compressionargs={"level": 1}, metadata=None)

@@ -1,0 +1,73 @@
+"""Chooses the rung of a ladder of engines that holds the latency budget. It has no clock and does no work itself."""
+
+import math
+from collections import deque
+from collections.abc import Collection
+
+WINDOW_FRAMES, LATE_IN_WINDOW = 30, 3
+FAR_OVER = 3  # times the budget: twice running is enough
+HEADROOM = 0.85  # a rung is climbed to only if it fits in this share of the budget
+TRIALS_TO_CLIMB = 3
+TRIAL_EVERY_MS, CONFIRM_AFTER_MS = 1000.0, 250.0
+TRIAL_DUTY = 0.02  # of all time, at most, goes on trials that fail
+FIRST_HOLD_MS, LONGEST_HOLD_MS, SETTLED_MS = 1000.0, 6000.0, 15_000.0
+
+
+class Governor:
+    """Rung 0 is the best and dearest, and the last is the unfiltered frame.
+
+    It steps down on what frames really took. It steps up only after trials on the side have shown
+    that the rung above fits, so a failed guess never reaches the screen.
+    """
+
+    def __init__(self, budget_ms: float, rungs: int, start: int, now_ms: float) -> None:
+        self.rung = start
+        self.best_latency_ms = math.inf  # on the last rung
+        self._budget_ms, self._last = budget_ms, rungs - 1
+        self._latencies_ms: deque[float] = deque(maxlen=WINDOW_FRAMES)
+        self._overheads_ms: deque[float] = deque([0.0], maxlen=WINDOW_FRAMES)
+        self._interval_ms = math.inf
+        self._passes = 0
+        self._trial_at_ms, self._hold_ms, self._climbed_at_ms = now_ms + CONFIRM_AFTER_MS, FIRST_HOLD_MS, -math.inf
+
+    @property
+    def out_of_reach(self) -> bool:
+        """Even unfiltered frames miss the budget."""
+        latencies = self._latencies_ms
+        return self.rung == self._last and len(latencies) == WINDOW_FRAMES and min(latencies) > self._budget_ms
+
+    def observe(self, now_ms: float, latency_ms: float, work_ms: float, interval_ms: float) -> None:
+        """A frame took `latency_ms` in all, of which the engine took `work_ms`. `interval_ms` is the source's."""
+        self._latencies_ms.append(latency_ms)
+        self._overheads_ms.append(latency_ms - work_ms)
+        self._interval_ms = interval_ms
+        if self.rung == self._last:
+            self.best_latency_ms = min(self.best_latency_ms, latency_ms)
+            return
+        late = sum(each > self._budget_ms for each in self._latencies_ms)
+        far_over = sum(each > FAR_OVER * self._budget_ms for each in list(self._latencies_ms)[-2:])
+        if late >= LATE_IN_WINDOW or far_over == 2:
+            relapsed = now_ms - self._climbed_at_ms < SETTLED_MS
+            self._hold_ms = min(2 * self._hold_ms, LONGEST_HOLD_MS) if relapsed else FIRST_HOLD_MS
+            self._move(self.rung + 1, now_ms + self._hold_ms)
+
+    def trial_due(self, now_ms: float, hopeless: Collection[int] = ()) -> int | None:
+        """The rung to try on the side now, if any."""
+        above = [rung for rung in range(self.rung) if rung not in hopeless]
+        return above[-1] if above and now_ms >= self._trial_at_ms else None
+
+    def tried(self, now_ms: float, rung: int, work_ms: float) -> None:
+        if rung >= self.rung:
+            return
+        overhead_ms = sorted(self._overheads_ms)[len(self._overheads_ms) // 2]
+        waiting_ms = self._interval_ms if work_ms > self._interval_ms else 0  # a busy worker finds frames aged
+        fits = work_ms + overhead_ms + waiting_ms <= HEADROOM * self._budget_ms
+        self._passes = self._passes + 1 if fits else 0
+        self._trial_at_ms = now_ms + (CONFIRM_AFTER_MS if fits else max(TRIAL_EVERY_MS, work_ms / TRIAL_DUTY))
+        if self._passes == TRIALS_TO_CLIMB:
+            self._climbed_at_ms = now_ms
+            self._move(rung, now_ms + CONFIRM_AFTER_MS)
+
+    def _move(self, rung: int, trial_at_ms: float) -> None:
+        self.rung, self._trial_at_ms, self._passes = rung, trial_at_ms, 0
+        self._latencies_ms.clear()

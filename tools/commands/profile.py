@@ -1,0 +1,68 @@
+"""`unspeckle profile`."""
+
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ...engines.atomic import check_writable
+from ...engines.catalogue import DEFAULT_ENGINE, find_engine
+from ...engines.errors import UnspeckleError
+from ...stream.addresses import redacted
+from .. import options
+from ..profiler.analysis import Profile, Spread, analyse
+from ..profiler.glass import GlassReader
+from ..profiler.recording import record
+from ..profiler.reports import FILES, print_profile, read_profile, write_reports
+
+
+def profile(
+    output: Annotated[Path, Option("--output", "-o", file_okay=False, help="The folder for the reports.")],
+    source: options.Source = "phantom",
+    engine: Annotated[list[str] | None, Option(help="Repeat it to sweep.", show_default=DEFAULT_ENGINE)] = None,
+    size: Annotated[list[str] | None, Option(help="The phantom's size, like 1280x720. Repeat it to sweep.")] = None,
+    to: Annotated[list[str] | None, Option(help="With browser, its paint is timed too.", show_default="null")] = None,
+    runtime: options.Runtime = "auto",
+    strength: options.Strength = 1.0,
+    threads: options.Threads = None,
+    region: options.Region = "auto",
+    budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
+    fallback: options.Fallback = False,
+    fps: options.Fps = None,
+    seconds: options.Seconds = 10,
+    port: options.Port = 0,
+    keys: options.KeysFile = None,
+    glass: Annotated[bool, Option("--glass", help="Show a time code on --to, and read it back from SOURCE.")] = False,
+    compare: Annotated[Path | None, Option(help="The folder of an earlier profile.")] = None,
+) -> None:
+    if size and source != "phantom":
+        raise UnspeckleError("only the phantom can be given a --size; leave out one of the two")
+    if glass and (source == "phantom" or len(engine or ()) > 1):
+        raise UnspeckleError("--glass takes one engine, and a SOURCE that sees the screen; give a camera or grabber")
+    if not (output / FILES[0]).exists() and any((output / name).exists() for name in FILES):
+        raise UnspeckleError(f"{output} has files that a profile would replace; choose another folder")
+    engines = {find_engine(name).name: name for name in engine or [DEFAULT_ENGINE]}
+    earlier = read_profile(compare) if compare else None
+    check_writable(output / FILES[0])
+    reader = GlassReader(source) if glass else None
+    shared = options.flags(runtime=runtime, strength=strength, threads=threads, region=region, budget_ms=budget_ms)
+    shared += options.flags(to=to or ["browser" if glass else "null"], no_fallback=not fallback, port=port, keys=keys)
+    shared += options.flags(fps=fps, seconds=seconds, loop=True)
+
+    runs, traces = [], {}
+    sources = ["timecode"] if glass else [f"phantom:{each}" for each in dict.fromkeys(size or ())] or [source]
+    for played, (name, given) in product(sources, engines.items()):
+        statistics, trace = record(played, [*shared, f"--engine={given}"], reader.read if reader else None)
+        # A file's name can be a patient's.
+        label = f"{name} on {'a recording' if Path(played).exists() or '%' in played else redacted(played)}"
+        runs.append(analyse(label, statistics, trace))
+        traces[label] = trace
+    result = Profile(1, runs, Spread.of(reader.delays_ms()) if reader else None)
+    write_reports(output, result, traces, earlier)
+    print_profile(result, earlier)
+    print(f"Open {output / FILES[2]}, or {output / FILES[1]} in Perfetto.")
+    if missed := [run.name for run in runs if not run.within_budget]:
+        raise UnspeckleError(
+            f"the budget of {budget_ms:g} ms was missed by {', '.join(missed)}; see the bottleneck above"
+        )

@@ -1,0 +1,1 @@
+"""Measures a live run frame by frame, and explains it."""

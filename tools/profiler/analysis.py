@@ -1,0 +1,129 @@
+"""Turns a run's trace into figures and a verdict."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+
+from ...stream.sources.pacing import CATCH_UP_NS
+from ...stream.statistics import Report
+from ...stream.trace import Painted, Shown
+
+UNSEEN = "Time inside the scanner, the grabber and the monitor is not seen. --glass measures all of it but the scanner."
+# In a frame's order. The last two come after the budget's end.
+ADVICE = {
+    "capture": "the source is slow to decode or deliver; try a smaller frame or a lighter codec",
+    "to_worker": "frames wait for the worker or the network; lower the frame rate, or use a faster engine",
+    "masks": "give --region X,Y,WIDTH,HEIGHT, or --region all if the frame is all tissue",
+    "pre": "many graphics are being hidden from the engine; give a --region without them",
+    "inference": "try --engine prssd-fast, a smaller --region, more cores or a GPU",
+    "post": "the frame is much larger than its image area; crop the source",
+    "to_display": "the link or the display's host is busy; crop the source, or move the display nearer",
+    "sink": "a sink is slow to take frames; try them one at a time",
+    "encode": "the frame is large for the viewer; crop the source, or use the filtered view",
+    "paint": "the browser is slow; close other tabs, or use --to window",
+}
+
+
+class Spread(msgspec.Struct, frozen=True):
+    p50: float
+    p95: float
+    p99: float
+    max: float
+    jitter: float  # the mean change from one frame to the next
+
+    @classmethod
+    def of(cls, values_ms: Sequence[float]) -> "Spread":
+        levels = np.percentile(values_ms, [50, 95, 99, 100], method="inverted_cdf")
+        jitter = np.abs(np.diff(values_ms)).mean() if len(values_ms) > 1 else 0
+        return cls(*(round(float(each), 3) for each in (*levels, jitter)))
+
+
+class WorstFrame(msgspec.Struct, frozen=True):
+    number: int
+    at_s: float
+    latency_ms: float
+    stages_ms: dict[str, float]
+
+
+class Run(msgspec.Struct, frozen=True):
+    name: str
+    statistics: Report
+    latency_ms: Spread  # of the frames that were shown
+    due_ms: Spread  # of all frames that were due, until each or a newer one was shown
+    stages_ms: dict[str, Spread]
+    worst: WorstFrame
+    bottleneck: str
+    advice: str
+    within_budget: bool
+
+
+class Profile(msgspec.Struct, frozen=True):
+    format_version: int
+    runs: list[Run]
+    glass_to_glass_ms: Spread | None = None
+    unseen: str = UNSEEN
+
+
+def durations_ms(frame: Shown) -> dict[str, float]:
+    times_ns = pairwise([frame.captured_ns, *frame.stamps_ns.values()])
+    return {stage: (end - start) / 1e6 for stage, (start, end) in zip(frame.stamps_ns, times_ns, strict=True)}
+
+
+def latency_ms(frame: Shown) -> float:
+    return (frame.stamps_ns["sink"] - frame.captured_ns) / 1e6
+
+
+def due_latencies_ms(frames: Sequence[Shown]) -> list[float]:
+    """A stall makes one frame late and drops many. Counting only those shown would hide it in the percentiles."""
+    gaps = [
+        (before, after, after.number - before.number)
+        for before, after in pairwise(frames)
+        if after.number > before.number
+    ]
+    interval_ms = float(np.median([(b.captured_ns - a.captured_ns) / 1e6 / steps for a, b, steps in gaps] or [np.inf]))
+    latencies = [latency_ms(frame) for frame in frames]
+    for before, after, steps in gaps:
+        latencies += [
+            latency_ms(after) + skipped * (after.captured_ns - before.captured_ns) / 1e6 / steps
+            for skipped in range(1, steps)
+        ]
+    for frame in frames:
+        # A recording pauses when its own stage stalls, so those frames were never numbered.
+        if (stall_ms := durations_ms(frame).get("capture", 0)) > CATCH_UP_NS / 1e6 and interval_ms > 0:
+            latencies += [latency_ms(frame) - slot * interval_ms for slot in range(1, int(stall_ms / interval_ms) + 1)]
+    return latencies
+
+
+def analyse(name: str, statistics: Report, trace: Sequence[Shown | Painted]) -> Run:
+    frames = [record for record in trace if isinstance(record, Shown)]
+    stages: defaultdict[str, list[float]] = defaultdict(list)
+    for frame in frames:
+        for stage, duration_ms in durations_ms(frame).items():
+            stages[stage].append(duration_ms)
+    latencies = {frame.number: latency_ms(frame) for frame in frames}
+    for paint in (record for record in trace if isinstance(record, Painted) and record.number in latencies):
+        stages["encode"].append(paint.encode_ms)
+        stages["paint"].append(max(0, paint.paint_ms - latencies[paint.number] - paint.encode_ms))
+    spreads = {stage: Spread.of(stages[stage]) for stage in ADVICE if stage in stages}
+    worst, due = max(frames, key=latency_ms), Spread.of(due_latencies_ms(frames))
+    within_budget = due.p99 <= statistics.budget_ms
+    budgeted = [stage for stage in spreads if stage not in ("encode", "paint")]
+    # Where typical frames are in time, the budget went on a stall.
+    stalled = not within_budget and Spread.of(list(latencies.values())).p95 <= statistics.budget_ms / 1.5
+    bottleneck = max(budgeted, key=lambda stage: spreads[stage].max if stalled else spreads[stage].p95)
+    return Run(
+        name,
+        statistics,
+        Spread.of([latency_ms(frame) for frame in frames]),
+        due,
+        spreads,
+        WorstFrame(
+            worst.number, (worst.captured_ns - frames[0].captured_ns) / 1e9, latency_ms(worst), durations_ms(worst)
+        ),
+        bottleneck,
+        "it stalls now and then; look for other load on this machine" if stalled else ADVICE[bottleneck],
+        within_budget,
+    )

@@ -1,0 +1,51 @@
+"""Runs `live` and collects what it traced."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+import typer
+
+from ...engines.errors import UnspeckleError
+from ...stream.statistics import Report
+from ...stream.trace import Painted, Shown, read_trace
+from ..options import flags
+
+
+def record(
+    source: str, options: Sequence[str], meanwhile: Callable[[Callable[[], bool]], None] | None = None
+) -> tuple[Report, list[Shown | Painted]]:
+    """`meanwhile` runs beside it, and is given a test for whether it is still going."""
+    with tempfile.TemporaryDirectory() as scratch:
+        stats, trace = Path(scratch, "stats.json"), Path(scratch, "trace.jsonl")
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "unspeckle",
+            "live",
+            *options,
+            *flags(stats=stats, trace=trace),
+            "--",
+            source,
+        ]
+        with subprocess.Popen(command) as live:
+            try:
+                if meanwhile:
+                    meanwhile(lambda: live.poll() is None)
+                live.wait()
+            finally:
+                live.terminate()
+        if live.returncode:
+            raise typer.Exit(live.returncode)  # it has said why
+        report = msgspec.json.decode(stats.read_bytes(), type=Report) if stats.exists() else None
+        if report is None or not report.shown:
+            raise UnspeckleError("no frame was shown, so there is nothing to profile; check the source")
+        if report.restarts:
+            raise UnspeckleError(
+                f"{report.restarts} stage(s) had to be restarted, so the trace has holes; run `unspeckle doctor`"
+            )
+        return report, read_trace(trace)
