@@ -1,6 +1,7 @@
 """What the overlay network is trained to do: find drawn graphics on real and simulated tissue."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from ..engines.errors import UnspeckleError
 from ..engines.masks.features import STRIDE, overlay_features
 from ..stream.simulation.anatomy import random_tissue
 from ..stream.simulation.fields import blur, log_uniform
+from ..stream.simulation.probe import Probe
 from ..stream.simulation.scanner import Processing, random_probe, random_processing, scan
 from .export import Signature
 from .graphics import draw_graphic
@@ -25,7 +27,7 @@ from .recipe import OverlayRecipe
 CROP_PX = 128
 CROPS_IN_PLAY = 3000
 NEW_CROPS_PER_STEP = 4
-SIMULATED_SCANS = 400
+SIMULATED_SCANS = 1200
 
 
 class OverlayTask:
@@ -51,7 +53,11 @@ class OverlayTask:
 
     def _simulate(self, index: int) -> Pixels:
         rng = np.random.default_rng([self._recipe.seed, 1, index])
-        return scan(rng, random_tissue(rng, 256, 256), random_probe(rng), random_processing(rng)).speckled
+        probe, processing = random_probe(rng), random_processing(rng)
+        if rng.random() < 0.5:  # fine raw speckle is the most like lettering
+            probe = Probe(axial_px := rng.uniform(0.6, 1.3), axial_px * rng.uniform(1.1, 2.5))
+            processing = replace(processing, smoothing_px=0.0, speckle_share=1.0)
+        return scan(rng, random_tissue(rng, 256, 256), probe, processing).speckled
 
     def _make_crop(self, index: int) -> tuple[Pixels, Pixels, Pixels]:
         rng = np.random.default_rng([self._recipe.seed, 2, index])
@@ -63,8 +69,6 @@ class OverlayTask:
             if rng.random() < 0.2:  # a dark outline or drop shadow
                 rim = cv2.dilate(alpha, None) if rng.random() < 0.6 else np.roll(alpha, (1, 1), (0, 1))  # type: ignore[call-overload]
                 layers.insert(0, (rim, 0))
-            elif rng.random() < 0.04:
-                layers = [(alpha, 0)]
             for coverage, grey in layers:
                 coverage = blur(coverage, soften, soften) if soften else coverage
                 # What cannot be seen cannot be learnt.
@@ -77,7 +81,7 @@ class OverlayTask:
         return overlay_features(Processing(jpeg_quality=quality).store(image)), graphic, rim
 
     def _background(self, rng: Generator) -> Floats:
-        real = rng.random() < 0.65
+        real = rng.random() < 0.55
         source = (
             self._scans[int(rng.integers(len(self._scans)))]
             if real

@@ -5,6 +5,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 from .errors import UnspeckleError
@@ -42,3 +43,9 @@ def check_writable(final: Path) -> None:
         tempfile.TemporaryFile(dir=final.parent).close()
     except OSError as error:
         raise UnspeckleError(f"cannot write {final}: {error.strerror}; choose another place") from error
+
+
+def unused_name(path: Path) -> Path:
+    """The path itself, or else NAME-2, NAME-3 and so on."""
+    names = chain([path], (path.with_stem(f"{path.stem}-{part}") for part in count(2)))
+    return next(name for name in names if not name.exists())

@@ -1,6 +1,8 @@
 """The first stage: drain a source and publish its frames."""
 
 import gc
+import logging
+import math
 import threading
 import time
 from concurrent.futures import Future
@@ -15,12 +17,16 @@ from .publisher import Feed
 from .pulse import pulse
 from .sources.contract import Capture, Dropped, Source, Tracking
 
+log = logging.getLogger(__name__)
+
+HINT_AFTER_S = 5.0
+
 
 def run_acquire(
     source: Source, address: str, seconds: float | None, stop: Event, keys: Keys | None, record: Path | None
 ) -> None:
     outcome: Future[None] = Future()
-    done = Event()
+    done, rehearsing = Event(), Event()
     deadline_ns = pulse.notes.read("deadline", int)
 
     def publish(capture: Capture) -> None:
@@ -39,6 +45,7 @@ def run_acquire(
     def pump() -> None:
         try:
             if (first := source.preview()) is not None:
+                rehearsing.set()
                 feed.rehearse(first)
                 feed.outlet.taken.wait()
             for arrival in source.captures(done):
@@ -68,8 +75,12 @@ def run_acquire(
             reader = threading.Thread(target=pump, name="source", daemon=True)
             gc.freeze()
             reader.start()
+            hint_at: float = time.monotonic() + HINT_AFTER_S
             while not (done.wait(0.05) or stop.is_set()):
                 pulse.beat(worked=feed.captured > 0)
+                if not (feed.captured or rehearsing.is_set()) and time.monotonic() > hint_at:
+                    log.warning("No frame from the source yet. Is it sending, and is its name right?")
+                    hint_at = math.inf
                 if deadline_ns is not None and time.monotonic_ns() > deadline_ns + 100_000_000:
                     break
             pulse.excuse()
@@ -79,3 +90,4 @@ def run_acquire(
             outcome.result()
         if not stop.is_set():
             feed.end()
+            pulse.linger(stop)

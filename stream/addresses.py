@@ -38,6 +38,6 @@ def listening_socket(host: str, port: int, who: str, remedy: str) -> socket.sock
 
 def redacted(text: str) -> str:
     """Without the credentials that URLs and GStreamer pipelines carry."""
-    text = re.sub(r"(?<=://)\S*@", "***@", text)
+    text = re.sub(r"(:/+)\S*@", r"\1***@", text)
     text = re.sub(r"(://[^\s?]*\?)\S+", r"\1***", text)
     return re.sub(r"""(?i)([\w-]*(?:pw|pass|token|secret|key)[\w-]*\s*=\s*)("[^"]*"|'[^']*'|\S+)""", r"\1***", text)

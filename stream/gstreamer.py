@@ -48,6 +48,11 @@ class Pipeline:
         self.ended = False
         self._layout: Layout | None = None
 
+    def elements(self) -> list[Any]:
+        found: list[Any] = []
+        self.bin.iterate_recurse().foreach(found.append)
+        return found
+
     def failure(self, patience_s: float = 0) -> str | None:
         """The first error that the pipeline has reported. This also empties its bus."""
         kinds = self.gst.MessageType

@@ -10,6 +10,8 @@ from .links.asker import POLL_MS
 from .links.inlet import Ending, Inlet
 from .pulse import pulse
 
+FRESH_MS = 15.0  # within this there is no newer frame to wait for
+
 
 class Intake:
     def __init__(self, inlet: Inlet, stage: str, budget_ms: float, ledger: Ledger | None = None) -> None:
@@ -17,7 +19,7 @@ class Intake:
         self.ledger = ledger or Ledger(f"{stage}_busy")
         self.ended = self.heard_a_frame = False
         self._stage = stage
-        self._budget_ns = budget_ms * 1e6
+        self._stale_after_ns = max(budget_ms, FRESH_MS) * 1e6
         self._upstream = Tally(0, 0)
         self._just_refused = False
 
@@ -57,7 +59,7 @@ class Intake:
         self.ledger.enter(facts.tally, got.run, with_frame=True)
         # After a stall the frame in the socket is old, and a newer one is a request away.
         # Never twice running, so that a budget too tight to meet cannot blank the picture.
-        self._just_refused = got.waited_ns > self._budget_ns and not self._just_refused
+        self._just_refused = got.waited_ns > self._stale_after_ns and not self._just_refused
         if self._just_refused:
             self.ledger.drop("stale")
             return None

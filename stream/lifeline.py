@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from .pulse import FOLDER_VARIABLE
+from .pulse import FOLDER_VARIABLE, pulse
 
 GRACE_S = 0.7
 
@@ -38,4 +38,6 @@ def _watch_supervisor(stop: Event, folder: Path) -> None:
             folder.rmdir()
     stop.set()
     time.sleep(GRACE_S)
+    while pulse.busy_saving:
+        time.sleep(GRACE_S)
     os._exit(1)

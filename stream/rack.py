@@ -45,7 +45,7 @@ class Rack:
 
     def process(self, frame: Frame, wish: Wish | None) -> Frame:
         pixels = frame.pixels
-        if frame.facts.hints != self._cine.hints:
+        if frame.facts.hints != self._cine.hints or (self._previous and self._previous.rehearsal):
             self._cine = Cine(frame.facts.hints)
         ladder = self._ladder = self._ladder or Ladder(
             self._first_rungs, pixels, self._cine, self._budget_ms, self._aside

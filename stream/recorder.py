@@ -11,7 +11,7 @@ from queue import SimpleQueue
 import av
 
 from ..engines.arrays import Layout, Pixels
-from ..engines.atomic import check_writable
+from ..engines.atomic import check_writable, unused_name
 from ..engines.errors import UnspeckleError
 from .files.contract import ASSUMED_FPS, Picture
 from .files.video_encoder import Codec, VideoEncoder
@@ -62,7 +62,8 @@ class Recorder:
 
     def close(self) -> None:
         self._queue.put(None)
-        self._writing.result()
+        with pulse.saving():
+            self._writing.result()
 
     def _frames(self) -> Iterator[Timed]:
         while frame := self._queue.get():
@@ -71,12 +72,8 @@ class Recorder:
             yield frame
 
     def _write_all(self) -> None:
-        path, part = self._path, 1
         for _, frames in groupby(self._frames(), lambda frame: Layout.of(frame[0])):
-            while path.exists():
-                part += 1
-                path = self._path.with_stem(f"{self._path.stem}-{part}")
-            if part > 1:
+            if (path := unused_name(self._path)) != self._path:
                 log.info("Recording on in %s", path)
             try:
                 self._write(path, frames)

@@ -17,14 +17,14 @@ import psutil
 
 from ..engines.errors import EXIT_EXPECTED_FAILURE, UnspeckleError
 from .lifeline import GRACE_S
-from .pulse import BEAT, FOLDER_VARIABLE, RESTARTED_VARIABLE, STAGE_VARIABLE, Notes
+from .pulse import BEAT, FOLDER_VARIABLE, PATIENCE_S, RESTARTED_VARIABLE, STAGE_VARIABLE, Notes
 
 log = logging.getLogger(__name__)
 
 CHECK_EVERY_S = 0.05
 BACK_OFF_S = (0.0, 0.25, 0.5, 1.0, 2.0)  # before each restart of a stage that keeps failing; then we give up
 SOUND_AFTER_S = 30.0
-STOPPED_S, STARTING_S, SPINNING_S, LAST_FRAMES_S = 0.3, 3600.0, 120.0, 10.0
+STOPPED_S, IDLE_S, STARTING_S, SPINNING_S, SAVING_S = 0.3, 0.5, 3600.0, 120.0, 60.0
 BUSY_SHARE = 0.1  # of a core
 _CHILD_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin
@@ -46,7 +46,7 @@ class Child:
         self.due_at, self._started_at = None, time.monotonic()
         self._beat.write_bytes(BEAT.pack(self._started_at + STARTING_S, False))
         self._running_at, self._cpu_s = self._started_at, 0.0
-        self._busy_at = self._started_at
+        self._busy_at = self._checked_at = self._excused_until = self._started_at
         self.process = psutil.Popen(
             [sys.executable, "-P", "-m", "unspeckle", self.stage, *self._arguments],
             stdin=subprocess.PIPE,
@@ -63,13 +63,16 @@ class Child:
     def is_hung(self) -> bool:
         """A slow engine misses beats too, but it uses the CPU."""
         now, (beat_due_at, _) = time.monotonic(), BEAT.unpack(self._beat.read_bytes())
+        if now - self._checked_at > IDLE_S:  # we stood still ourselves, as when a container is paused
+            self._running_at, self._excused_until = now, now + PATIENCE_S
+        self._checked_at, beat_due_at = now, max(beat_due_at, self._excused_until)
         with suppress(psutil.Error):
             if self.process.status() != psutil.STATUS_STOPPED:
                 self._running_at = now
             cpu_s = sum(self.process.cpu_times()[:2])
             if cpu_s - self._cpu_s > BUSY_SHARE * max(now - self._busy_at, 0.3) or now < beat_due_at:
                 self._cpu_s, self._busy_at = cpu_s, now
-        return now - self._running_at > STOPPED_S or now - self._busy_at > 0.5 or now - beat_due_at > SPINNING_S
+        return now - self._running_at > STOPPED_S or now - self._busy_at > IDLE_S or now - beat_due_at > SPINNING_S
 
     def bury(self) -> None:
         """One that was killed at work starts with a clean record. One that crashed soon after its start does not."""
@@ -112,42 +115,43 @@ class Supervisor:
         """Runs each stage's command until the display ends or one is refused. Returns the exit code."""
         for stage, arguments in stages.items():
             self._children[stage] = Child(stage, arguments, self._folder.name)
-        worker_ran_at = time.monotonic()
         while not stop.wait(CHECK_EVERY_S):
             for child in self._children.values():
                 code = child.process.poll()
                 if code == EXIT_EXPECTED_FAILURE or (code == 0 and child.stage == "display"):
-                    return int(code)  # a stage that was refused has said why
-                if code != 0 and not self._tend(child, code):
-                    return 0
-            if self._children["worker"].process.poll() != 0:
-                worker_ran_at = time.monotonic()
-            elif time.monotonic() - worker_ran_at > LAST_FRAMES_S:  # the display has missed the end
-                break
-        return 0
+                    return self._end_stages()  # a stage that was refused has said why
+                self._tend(child, code)
+        return self._end_stages()
 
-    def _tend(self, child: Child, code: int | None) -> bool:
-        """False if the run is over."""
+    def _tend(self, child: Child, code: int | None) -> None:
         if child.due_at is None and (code is not None or child.is_hung()):
             log.warning("The %s stage %s", child.stage, "hangs" if code is None else f"died with status {code}")
             child.bury()
-            if child.stage == "worker" and self._children["acquire"].process.poll() == 0:
-                return False
         if child.due_at is not None and time.monotonic() >= child.due_at:
             self._restarts += 1
             Notes(self._folder.name).write("restarts", self._restarts)
             child.start({RESTARTED_VARIABLE: "1"})
-        return True
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def _end_stages(self) -> int:
+        """The exit code, as closing a recording can still fail."""
         for child in self._children.values():
             child.stop()
-        deadline = time.monotonic() + GRACE_S
+        deadline, notes = time.monotonic() + GRACE_S, Notes(self._folder.name)
         for child in self._children.values():
             with suppress(psutil.TimeoutExpired):
                 child.process.wait(max(0, deadline - time.monotonic()))
+            if child.process.poll() is None and notes.read(f"{child.stage}-saving", bool):
+                log.info("Finishing the recording")
+                with suppress(psutil.TimeoutExpired):
+                    child.process.wait(SAVING_S)
             child.kill()
+        return EXIT_EXPECTED_FAILURE * any(
+            child.process.poll() == EXIT_EXPECTED_FAILURE for child in self._children.values()
+        )
+
+    def __exit__(self, *_: object) -> None:
+        self._end_stages()
         self._folder.cleanup()

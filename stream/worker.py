@@ -53,3 +53,4 @@ def run_worker(
         pulse.excuse()
         if intake.ended:
             outlet.end(intake.tally, GOODBYE_S)
+            pulse.linger(stop)

@@ -139,9 +139,9 @@ def test_the_mask_holds_still_and_follows_a_new_layout(despeckle):
     for index in range(12):
         frame = phantom.frame(index / 10)
         despeckle.step(frame, cine)
-        masks.append((cine.mask.box, cine.mask.on_frame(frame) > 0))
+        masks.append((cine.mask.box, (cine.mask.on_frame(frame) == 0) & (frame > 30)))
     assert len({box for box, _ in masks}) == 1
-    assert max((mask != masks[0][1]).mean() for _, mask in masks) < 0.005
+    assert max(left_out.mean() for _, left_out in masks) < 0.001
     shallow = on_black((20, 20, speckled(150, 200)))
     changed = despeckle.step(shallow, cine) != shallow
     assert changed[20:170, 20:220].mean() > 0.9

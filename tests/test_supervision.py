@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 import pytest
 from running import eventually, free_port, read_stats, run, succeed
@@ -55,6 +56,41 @@ def test_a_stage_that_keeps_crashing_ends_the_run(tmp_path):
         result.stderr
         == "unspeckle: the worker stage failed 6 times in a row, last with status 7; run `unspeckle doctor`\n"
     )
+
+
+SLOW_DISK = """
+import sys, time
+if "acquire" in sys.orig_argv:
+    from unspeckle.stream.files.video_encoder import VideoEncoder
+    add = VideoEncoder.add
+    VideoEncoder.add = lambda *arguments: time.sleep(0.08) or add(*arguments)
+"""
+
+
+def test_a_pause_restarts_nothing_and_ctrl_c_loses_no_recorded_frame(start, tmp_path):
+    port, outputs = free_port(), ("--record", tmp_path / "raw.mkv", "--stats", tmp_path / "s", "--to", "null")
+    environment = with_code_in_each_stage(tmp_path, SLOW_DISK)
+    live = start("live", "phantom:160x120", "--engine", "none", "--metrics-port", port, *outputs, env=environment)
+    eventually(lambda: metrics(port)[RAW] > 10)
+    everyone = [live, *live.children()]
+    for act in ("suspend", "resume"):
+        for process in everyone:
+            getattr(process, act)()
+        time.sleep(2)
+    live.send_signal(signal.SIGINT)
+    assert live.wait(60) == 0
+    assert read_stats(tmp_path / "s")["restarts"] == 0
+    assert len(frames_of(tmp_path / "raw.mkv")) >= read_stats(tmp_path / "s")["captured"] > 40
+
+
+@pytest.mark.usefixtures("gstreamer")
+def test_a_restart_does_not_truncate_a_gstreamer_file(start, tmp_path):
+    first, second = tmp_path / "a.mjpg", tmp_path / "a-2.mjpg"
+    live = start("live", "--engine", "none", "--to", f"gst:jpegenc ! filesink location={first}")
+    written = eventually(lambda: first.exists() and first.read_bytes())
+    stage(live, "display").kill()
+    eventually(second.exists)
+    assert first.read_bytes().startswith(written)
 
 
 def test_a_deadlocked_worker_is_replaced(tmp_path):

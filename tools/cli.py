@@ -8,6 +8,7 @@ import typer
 
 from ..engines.errors import EXIT_EXPECTED_FAILURE, UnspeckleError
 from ..stream.addresses import redacted
+from ..stream.pulse import pulse
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
@@ -53,13 +54,13 @@ def main() -> None:
     except UnspeckleError as error:
         _fail(str(error))
     except OSError as error:
-        _fail(
-            f"{error.filename or 'a file'}: {error.strerror or error}; check the path, its permissions and free space"
-        )
+        name = redacted(str(error.filename or "a file"))
+        _fail(f"{name}: {error.strerror or error}; check the path, its permissions and free space")
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(130)
 
 
 def _fail(message: str) -> None:
-    print("unspeckle:", *message.splitlines(), file=sys.stderr)
+    if pulse.notes.claim("failure"):  # of several stages that fail at once
+        print("unspeckle:", *message.splitlines(), file=sys.stderr)
     sys.exit(EXIT_EXPECTED_FAILURE)

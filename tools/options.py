@@ -1,6 +1,5 @@
 """Options that several commands share, so that they mean the same in each."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +11,8 @@ RESULT_ADDRESS = "tcp://127.0.0.1:5556"
 
 
 def _positive(value: float | None) -> float | None:
-    if value is not None and not 0 < value < math.inf:
-        raise BadParameter(f"must be above 0, not {value}")
+    if value is not None and not 1e-4 <= value <= 1e8:
+        raise BadParameter(f"must be from 0.0001 to 100000000, not {value}")
     return value
 
 

@@ -42,7 +42,8 @@ def coloured(rgb: Pixels, tissue: Pixels) -> Pixels:
         return np.zeros_like(tissue)
     tint = _tint(samples)
     # Codecs keep chroma at half size, so on a tint it lags the speckle.
-    noise = np.percentile(np.abs(samples[:, 1:] - tint[samples[:, 0].astype(int)]).max(1), 35)
+    strays = np.abs(samples[:, 1:] - tint[samples[:, 0].astype(int)]).max(1)
+    noise = np.percentile(np.append(strays[strays < OFF_TINT], 0), 35)
     luma, *chroma = cv2.split(image)
     tables = np.ascontiguousarray(np.rint(tint.T + 128), np.uint8)
     off = cv2.max(*(cv2.absdiff(plane, cv2.LUT(luma, table)) for plane, table in zip(chroma, tables, strict=True)))

@@ -8,7 +8,7 @@ from ..catalogue import WEIGHTS
 from ..runtimes.openvino import compile_options, ov
 from .features import overlay_features
 
-SURE, LIKELY = 3.0, 1.0  # logits
+SURE, LIKELY = 4.0, 1.0  # logits
 HYSTERESIS = 1.0  # keeps a graphic's mask from flickering
 _BESIDE = np.ones((13, 13), np.uint8)
 

@@ -1,9 +1,13 @@
 """Feeds any GStreamer pipeline."""
 
+from pathlib import Path
+
+from ...engines.atomic import unused_name
 from ...engines.errors import UnspeckleError
 from ..depth import ScreenDepth
 from ..frame import Frame
 from ..gstreamer import Pipeline
+from ..pulse import pulse
 from .contract import Sink, Stage
 
 # It keeps only the newest frame, so a slow pipeline skips and never holds us up.
@@ -17,6 +21,9 @@ class GstSink(Sink):
     def __init__(self, name: str, stage: Stage) -> None:
         self._pipeline = Pipeline(f"{APP_SOURCE} ! videoconvert dither=none ! {name.removeprefix('gst:')}")
         self._depth = ScreenDepth()
+        for element in self._pipeline.elements() if pulse.restarted else ():
+            if element.get_factory().name == "filesink" and Path(element.props.location).is_file():  # it would truncate
+                element.props.location = str(unused_name(Path(element.props.location)))
         self._pipeline.bin.set_state(self._pipeline.gst.State.PLAYING)
         self._check()
 

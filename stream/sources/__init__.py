@@ -1,6 +1,7 @@
 """Where live frames come from."""
 
-from pathlib import Path
+import os
+import re
 
 from ...engines.errors import UnspeckleError
 from ..addresses import redacted
@@ -20,7 +21,7 @@ _SOURCES = (
 
 def open_source(name: str, playback: Playback) -> Source:
     kind = find_class(name, __name__, _SOURCES, "unspeckle.sources")
-    if kind is None and "://" in name and not Path(name).exists():
+    if kind is None and re.match(r"\w\w+:/", name) and not os.path.exists(name):
         raise UnspeckleError(f"unknown source {redacted(name)}; use rtsp://, igtl://, tcp:// or gst:PIPELINE")
     if kind is None:
         from .file import FileSource

@@ -55,6 +55,4 @@ class GstSource(ReconnectingSource):
 
 def _has_network_source(pipeline: Pipeline) -> bool:
     """For those, the end of the stream is just the other side hanging up."""
-    elements: list[Any] = []
-    pipeline.bin.iterate_recurse().foreach(elements.append)
-    return any("Source/Network" in (element.get_metadata("klass") or "") for element in elements)
+    return any("Source/Network" in (element.get_metadata("klass") or "") for element in pipeline.elements())

@@ -1,5 +1,6 @@
 """`unspeckle profile`."""
 
+import os
 from itertools import product
 from pathlib import Path
 from typing import Annotated
@@ -53,9 +54,11 @@ def profile(
     runs, traces = [], {}
     sources = ["timecode"] if glass else [f"phantom:{each}" for each in dict.fromkeys(size or ())] or [source]
     for played, (name, given) in product(sources, engines.items()):
-        statistics, trace = record(played, [*shared, f"--engine={given}"], reader.read if reader else None)
+        statistics, trace = record(
+            played, [*shared, f"--engine={given}"], seconds or 0, reader.read if reader else None
+        )
         # A file's name can be a patient's.
-        label = f"{name} on {'a recording' if Path(played).exists() or '%' in played else redacted(played)}"
+        label = f"{name} on {'a recording' if os.path.exists(played) or '%' in played else redacted(played)}"
         runs.append(analyse(label, statistics, trace))
         traces[label] = trace
     result = Profile(1, runs, Spread.of(reader.delays_ms()) if reader else None)

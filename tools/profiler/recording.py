@@ -3,7 +3,9 @@
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,9 +16,11 @@ from ...stream.statistics import Report
 from ...stream.trace import Painted, Shown, read_trace
 from ..options import flags
 
+FIRST_FRAME_S = 300.0  # room for a TensorRT build
+
 
 def record(
-    source: str, options: Sequence[str], meanwhile: Callable[[Callable[[], bool]], None] | None = None
+    source: str, options: Sequence[str], seconds: float, meanwhile: Callable[[Callable[[], bool]], None] | None = None
 ) -> tuple[Report, list[Shown | Painted]]:
     """`meanwhile` runs beside it, and is given a test for whether it is still going."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -34,9 +38,11 @@ def record(
         ]
         with subprocess.Popen(command) as live:
             try:
+                deadline = time.monotonic() + seconds + FIRST_FRAME_S
                 if meanwhile:
-                    meanwhile(lambda: live.poll() is None)
-                live.wait()
+                    meanwhile(lambda: live.poll() is None and time.monotonic() < deadline)
+                with suppress(subprocess.TimeoutExpired):
+                    live.wait(deadline - time.monotonic())
             finally:
                 live.terminate()
         if live.returncode:

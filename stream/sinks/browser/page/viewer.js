@@ -101,7 +101,7 @@ function setView(view) {
 }
 
 function moveSplit(share) {
-  state.split = Math.min(1, Math.max(0, share));
+  state.split = Math.min(0.95, Math.max(0.05, share)); // or one side could pass for the whole
   draw();
 }
 
