@@ -89,7 +89,7 @@ def test_a_large_cyst_gets_no_seam_and_nothing_drawn_in(despeckle):
     frame = np.uint8(frame * np.clip((distance - 90) / 4, 0, 1))
     result = despeckle(frame)
     assert not result[distance < 85].any()
-    assert np.percentile(difference(result, Despeckler(region="all")(frame)), 99.9) <= 3
+    assert np.percentile(difference(result, Despeckler(region="all")(frame))[frame > 0], 99.9) <= 1
 
 
 @pytest.mark.parametrize("bits", [10, 12])

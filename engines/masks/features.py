@@ -12,7 +12,8 @@ _ROOT = np.rint(np.sqrt(np.arange(256) * 255)).astype(np.uint8)
 def overlay_features(luma: Pixels) -> Pixels:
     """Brightness, thinness and the steps across and down, each as its maximum over 2×2 pixels."""
     height, width = luma.shape
-    padded = cv2.copyMakeBorder(luma, 0, -height % STRIDE + 1, 0, -width % STRIDE + 1, cv2.BORDER_REPLICATE)
+    # Mirrored, as a repeated edge would draw streaks that look like lettering.
+    padded = cv2.copyMakeBorder(luma, 0, -height % STRIDE + 1, 0, -width % STRIDE + 1, cv2.BORDER_REFLECT_101)
     luma = padded[:-1, :-1]
     thin = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
     planes = (luma, thin, cv2.absdiff(luma, padded[:-1, 1:]), cv2.absdiff(luma, padded[1:, :-1]))

@@ -20,7 +20,7 @@ from ..contract import Sink, Stage
 from .access import gate
 from .tab import Shown, Tab
 
-PAGE = Path(__file__).parent / "page"
+PAGE = Path(__file__).resolve().parent / "page"  # an editable install is made of links, which are not served
 ANNOUNCE_AFTER_S = 3.0  # without a frame; sooner would open a tab for runs that fail at once
 WAIT_FOR_TAB_S = 10.0
 
