@@ -34,7 +34,8 @@ def live(*arguments, to="null"):
         try:
             yield process
         finally:
-            process.terminate()
+            if process.poll() is None:
+                process.terminate()
             process.communicate()
 
 

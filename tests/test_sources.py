@@ -112,10 +112,13 @@ def test_a_device_read_slowly_gives_its_newest_frame(tmp_path):
 
 
 def test_interlacing_is_undone_and_still_text_kept():
+    def tissue(seed):
+        return cv2.resize(speckled(80, 200, seed), (200, 120))  # enlarged, as on a scanner's screen
+
     def screen(seed, interlaced):
-        frame = speckled(120, 200, seed)
+        frame = tissue(seed)
         if interlaced:
-            frame[1::2] = speckled(120, 200, seed + 50)[1::2]
+            frame[1::2] = tissue(seed + 50)[1::2]
         frame[:30] = cv2.putText(np.zeros((30, 200), np.uint8), "Gain 56", (5, 20), 0, 0.5, 255)
         return frame
 

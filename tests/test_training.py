@@ -123,8 +123,14 @@ def test_the_overlay_network_learns(tmp_path):
     recipe = msgspec.structs.replace(load_recipe("overlays"), steps=80, crops=6)
     if not any(map(os.path.isdir, recipe.font_folders)):
         lacking("fonts-liberation is not installed")
-    curve = list(Trainer(recipe, SCANS, tmp_path / "run", CPU).steps())
-    assert np.mean(curve[-20:]) < 0.8 * np.mean(curve[:20])
+    trainer = Trainer(recipe, SCANS, tmp_path / "run", CPU)
+
+    def unseen_loss():
+        return sum(trainer.task.loss(step).item() for step in range(9000, 9004))
+
+    before = unseen_loss()
+    list(trainer.steps())
+    assert unseen_loss() < 0.8 * before
 
 
 def test_an_empty_folder_and_a_misspelt_recipe(tmp_path):

@@ -11,11 +11,14 @@ HOLD_FRAMES = 150
 
 def is_combed(frame: Pixels) -> bool:
     """In a progressive picture a row is more like the next one than the one after."""
-    columns = frame[:, ::16].astype(np.int32)
+    columns = (frame if frame.ndim == 2 else frame[..., 1])[:, ::8].astype(np.float32)
     if len(columns) < 8:
         return False
-    near, far = (np.abs(columns[step:] - columns[:-step]).mean() for step in (1, 2))
-    return bool(near > COMB_RATIO * far + 0.05)
+    # Tile by tile, so that still lettering cannot outweigh moving tissue.
+    tiles = (max(1, columns.shape[1] // 16), max(1, len(columns) // 32))
+    steps = (np.abs(columns[step:][: len(columns) - 2] - columns[:-2]) for step in (1, 2))
+    near, far = (cv2.resize(each, tiles, interpolation=cv2.INTER_AREA) for each in steps)
+    return bool(near[near > COMB_RATIO * far + 0.05].sum() > 0.5 * near.sum())
 
 
 class Deinterlacer:
