@@ -59,6 +59,7 @@ class Ladder:
             )
         self._governor = Governor(budget_ms, len(costs_ms), start, _now_ms())
         self._trial: tuple[int, Future[float]] | None = None
+        self._warming: list[Future[float]] = []
         self._excused = 0
         self._reported = False
 
@@ -76,14 +77,17 @@ class Ladder:
         """After each frame has left, when there is time to spare."""
         governor = self._governor
         self._pixels = cine.mask.box.area if cine.mask else self._pixels
-        if cine.compiled:  # a new size: not the engine's fault, and the rungs below need it too
-            self._excused = 2
-            for rung in self._rungs[governor.rung + 1 : -1]:
-                self._aside.submit(_work_ms, rung, pixels, cine.fork())
+        if cine.compiled:  # a new size, which the rungs below need too
+            below = self._rungs[governor.rung + 1 : -1]
+            self._warming = [self._aside.submit(_work_ms, rung, pixels, cine.fork()) for rung in below]
+        if cine.compiled or not all(warming.done() for warming in self._warming):
+            self._excused = 2  # compiling is not the engine's fault, nor is the wait that it gives the next frame
         if self._excused:
             self._excused -= 1
             return
+        rung = governor.rung
         governor.observe(_now_ms(), latency_ms, work_ms, interval_ms)
+        self._excused = int(governor.rung > rung)  # the next frame has waited behind the slow engine
         if self._trial and self._trial[1].done():
             governor.tried(_now_ms(), self._trial[0], self._trial[1].result())
             self._trial = None

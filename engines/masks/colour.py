@@ -7,6 +7,7 @@ from ..arrays import Pixels
 
 BAND = 16  # grey levels
 SAMPLES = 3000
+FRINGE_SHARE = 0.005
 OFF_TINT = 11  # in chroma levels; JPEG's noise stays below it
 
 
@@ -51,6 +52,11 @@ def coloured(rgb: Pixels, tissue: Pixels) -> Pixels:
     return np.asarray(found | cv2.dilate(cv2.bitwise_and(found, tissue), np.ones((3, 3), np.uint8)))
 
 
-def colourless(rgb: Pixels, tissue: Pixels) -> bool:
+def coloured_on_grey(rgb: Pixels, tissue: Pixels) -> Pixels | None:
+    """The same, far more quickly, if the tissue is plain grey but for the fringes of coloured graphics."""
     red, green, blue = cv2.split(rgb)
-    return not any(cv2.norm(green, other, cv2.NORM_INF, tissue) for other in (red, blue))
+    off = cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green))
+    found = cv2.dilate(cv2.threshold(off, 2 * OFF_TINT, 255, cv2.THRESH_BINARY)[1], np.ones((3, 3), np.uint8))
+    rest = cv2.subtract(tissue, found)
+    grey, fringes = cv2.countNonZero(rest), cv2.countNonZero(cv2.min(off, rest))
+    return np.asarray(found) if fringes < FRINGE_SHARE * grey and 2 * grey > cv2.countNonZero(tissue) else None

@@ -17,11 +17,11 @@ def without_graphics(image: Pixels, graphics: Pixels) -> Pixels:
     near = np.s_[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
     result = image.copy()
     patch, hidden = result[near], graphics[near]
-    seen = np.where(hidden[::2, ::2], np.float32(0), np.float32(1))
+    seen = (hidden[::2, ::2] == 0).astype(np.float32)
     samples = np.atleast_3d(patch[::2, ::2])
     size = tuple(max(1, side // COARSENESS) for side in hidden.shape[::-1])
     weights, *sums = (
-        cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+        cv2.resize(plane[: 2 * size[1], : 2 * size[0]], size, interpolation=cv2.INTER_AREA)  # exact halves are quick
         for plane in (seen, *(samples[..., channel] * seen for channel in range(samples.shape[2])))
     )
 
@@ -31,5 +31,5 @@ def without_graphics(image: Pixels, graphics: Pixels) -> Pixels:
 
     weights = spread(weights) + 1e-12
     means = cv2.merge([np.rint(spread(each) / weights).clip(0).astype(image.dtype) for each in sums])
-    result[near] = cv2.copyTo(cv2.resize(means, hidden.shape[::-1]), hidden, np.ascontiguousarray(patch))
+    cv2.copyTo(cv2.resize(means, hidden.shape[::-1]), hidden, patch)
     return result

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Layout, Pixels, bits_in_use, eight_bit
 from ..errors import UnspeckleError
 from .area import CELL, AreaFinder
-from .colour import coloured, colourless
+from .colour import coloured, coloured_on_grey
 from .framing import Framing
 from .overlays import OverlayFinder
 from .regions import Box, Hint
@@ -25,7 +25,7 @@ class Mask:
     box: Box
     tissue: Pixels
     graphics: Pixels  # over tissue, and to be hidden from the engine
-    grey: bool = False  # the frame is RGB, but its tissue has never had any colour
+    grey: bool = False  # the frame is RGB, but its tissue has only ever been grey
 
     @classmethod
     def everything(cls, layout: Layout) -> "Mask":
@@ -82,12 +82,15 @@ class ScreenReader:
         before = self._before[1] if self._before and self._before[0] == box else None
         self._before = box, overlays.find(luma[box.slices], before)
         graphics = _enlarged(self._before[1], 2, box._replace(x=0, y=0))
+        colour = None
         if frame.ndim == 3:
-            graphics = graphics | coloured(frame[box.slices], tissue)
+            # Once off, it stays off, as each change costs a compile. 16-bit colour may hide in the low bits.
+            colour = coloured_on_grey(frame[box.slices], tissue) if self._grey and stored is frame else None
+            graphics = graphics | (coloured(frame[box.slices], tissue) if colour is None else colour)
+            self._grey = colour is not None
         # Slivers between letters and ticks are background as often as tissue.
         clear = cv2.morphologyEx(cv2.subtract(tissue, graphics), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-        self._grey = self._grey and frame.ndim == 3 and colourless(stored[box.slices], clear)
-        return Mask(box, clear, graphics & cv2.dilate(tissue, np.ones((9, 9), np.uint8)), self._grey)
+        return Mask(box, clear, graphics & cv2.dilate(tissue, np.ones((9, 9), np.uint8)), colour is not None)
 
     def _image_area(self, luma: Pixels) -> tuple[Box, Pixels] | None:
         height, width = luma.shape

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from threading import Event
 
+import cv2
+
 from ...engines.arrays import Pixels
 from ..files import open_recording
 from ..files.contract import ASSUMED_FPS
@@ -13,6 +15,7 @@ from .pacing import paced
 
 class FileSource:
     def __init__(self, name: str, playback: Playback) -> None:
+        cv2.setNumThreads(1)  # the cores are for the worker
         self._recording = open_recording(Path(name))
         self._playback = playback
         self.hints = self._recording.hints
