@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Collection
 
 WINDOW_FRAMES, LATE_IN_WINDOW = 30, 3
+LATE_BEFORE_UNFILTERED = 8  # an occasional late frame is a smaller loss than all filtering
 FAR_OVER = 3  # times the budget: twice running is enough
 HEADROOM = 0.85  # a rung is climbed to only if it fits in this share of the budget
 TRIALS_TO_CLIMB = 3
@@ -46,7 +47,7 @@ class Governor:
             return
         late = sum(each > self._budget_ms for each in self._latencies_ms)
         far_over = sum(each > FAR_OVER * self._budget_ms for each in list(self._latencies_ms)[-2:])
-        if late >= LATE_IN_WINDOW or far_over == 2:
+        if late >= (LATE_BEFORE_UNFILTERED if self.rung + 1 == self._last else LATE_IN_WINDOW) or far_over == 2:
             relapsed = now_ms - self._climbed_at_ms < SETTLED_MS
             self._hold_ms = min(2 * self._hold_ms, LONGEST_HOLD_MS) if relapsed else FIRST_HOLD_MS
             self._move(self.rung + 1, now_ms + self._hold_ms)
@@ -61,7 +62,8 @@ class Governor:
             return
         overhead_ms = sorted(self._overheads_ms)[len(self._overheads_ms) // 2]
         waiting_ms = self._interval_ms if work_ms > self._interval_ms else 0  # a busy worker finds frames aged
-        fits = work_ms + overhead_ms + waiting_ms <= HEADROOM * self._budget_ms
+        room_ms = self._budget_ms * (1 if self.rung == self._last else HEADROOM)
+        fits = work_ms + overhead_ms + waiting_ms <= room_ms
         self._passes = self._passes + 1 if fits else 0
         self._trial_at_ms = now_ms + (CONFIRM_AFTER_MS if fits else max(TRIAL_EVERY_MS, work_ms / TRIAL_DUTY))
         if self._passes == TRIALS_TO_CLIMB:

@@ -33,7 +33,7 @@ def test_it_settles_on_the_best_rung_that_fits(top_ms, second, third):
     best = next(rung for rung, cost_ms in enumerate(costs_ms) if cost_ms + OVERHEAD_MS <= 25)
     _, frames, _ = simulate(costs_ms, 20)
     assert rungs_in_turn(frames) == list(range(best + 1))
-    assert all(latency_ms <= 25 for now_ms, _, latency_ms in frames if now_ms > 400)
+    assert all(latency_ms <= 25 for now_ms, _, latency_ms in frames if now_ms > 500)
 
 
 @pytest.mark.parametrize(("slowdown", "expected"), [(2.5, [0, 1, 0]), (6, [0, 1, 2, 1, 0])])
