@@ -99,6 +99,14 @@ def test_full_white_lettering_does_not_hide_dim_16_bit_tissue(despeckle, bits):
     assert despeckle.tissue(frame)[60:].mean() > 0.97
 
 
+def test_speckle_clipped_to_black_leaves_no_holes_and_a_gap_between_views_stays(despeckle):
+    dark = scan(np.random.default_rng(0), Tissue.even(240, 320), Probe(2, 5), Processing(level=0.06)).speckled
+    frame = np.hstack([dark, np.zeros((240, 12), np.uint8), dark])
+    assert (dark == 0).mean() > 0.25
+    assert despeckle.tissue(frame)[30:-30, 30:280].mean() > 0.99
+    assert not despeckle(frame)[:, 320:332].any()
+
+
 def test_text_alone_is_not_tissue(despeckle):
     frame = np.zeros((300, 400), np.uint8)
     for y in range(20, 300, 16):

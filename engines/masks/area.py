@@ -76,7 +76,11 @@ class AreaFinder:
         tissue, sweeps = _sort_patches(clear, faint & ~traces, *grain, declared)
         area = _hulls(self._remembered(tissue, evidence) & ~traces & ~sweeps)
         area = np.asarray(cv2.dilate(area, _NEIGHBOURS, iterations=2), bool) & ~traces & ~sweeps
-        return area, np.asarray(cv2.erode((texture > 0.75).astype(np.uint8), _NEIGHBOURS), bool)
+        # Dark speckle is partly clipped to black. Left out as plain, that would stay behind as ragged holes.
+        dark = cv2.erode(((texture > 0.08) & (_cells(small) < 70)).astype(np.uint8), _NEIGHBOURS, iterations=2)
+        if dark.any():  # but not the upright gap between two views
+            dark[_share_above(cv2.dilate(down, np.ones((33, 1), np.uint8)), 0) < 0.99] = 0
+        return area, (cv2.erode((texture > 0.75).astype(np.uint8), _NEIGHBOURS) > 0) | (dark > 0)
 
     def _remembered(self, tissue: Pixels, evidence: Pixels) -> Pixels:
         """Growth counts at once. Shrinking waits, unless so much went blank that the layout must have changed."""
