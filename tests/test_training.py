@@ -120,7 +120,7 @@ def test_the_command_trains_an_engine_that_matches_its_network(tmp_path):
 
 
 def test_the_overlay_network_learns(tmp_path):
-    recipe = msgspec.structs.replace(load_recipe("overlays"), steps=80, crops=6)
+    recipe = msgspec.structs.replace(load_recipe("overlays"), steps=300, crops=6)
     if not any(map(os.path.isdir, recipe.font_folders)):
         lacking("fonts-liberation is not installed")
     trainer = Trainer(recipe, SCANS, tmp_path / "run", CPU)
