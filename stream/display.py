@@ -41,7 +41,9 @@ def run_display(plan: DisplayPlan, stop: Event, conclude: Callable[[Report], Non
     statistics.ledger.interrupted = pulse.restarted
 
     def restarts() -> int:
-        return pulse.notes.read("restarts", int) or statistics.ledger.restarts
+        # The supervisor knows. The ledger can only guess, and takes a spell on the raw feed for a restart.
+        counted = pulse.notes.read("restarts", int)
+        return statistics.ledger.restarts if counted is None else counted
 
     with ExitStack() as stack:
         inlet = stack.enter_context(closing(Inlet(plan.upstream, plan.keys)))

@@ -64,7 +64,7 @@ class Child:
         """A slow engine misses beats too, but it uses the CPU."""
         now, (beat_due_at, _) = time.monotonic(), BEAT.unpack(self._beat.read_bytes())
         if now - self._checked_at > IDLE_S:  # we stood still ourselves, as when a container is paused
-            self._running_at, self._excused_until = now, now + PATIENCE_S
+            self._running_at, self._busy_at, self._excused_until = now, now, now + PATIENCE_S
         self._checked_at, beat_due_at = now, max(beat_due_at, self._excused_until)
         with suppress(psutil.Error):
             if self.process.status() != psutil.STATUS_STOPPED:
@@ -72,6 +72,8 @@ class Child:
             cpu_s = sum(self.process.cpu_times()[:2])
             if cpu_s - self._cpu_s > BUSY_SHARE * max(now - self._busy_at, 0.3) or now < beat_due_at:
                 self._cpu_s, self._busy_at = cpu_s, now
+        if time.monotonic() - now > IDLE_S:  # paused in mid-check, so these readings do not belong together
+            return False
         return now - self._running_at > STOPPED_S or now - self._busy_at > IDLE_S or now - beat_due_at > SPINNING_S
 
     def bury(self) -> None:
@@ -104,6 +106,7 @@ class Supervisor:
         self._folder = tempfile.TemporaryDirectory(prefix="unspeckle-", dir=place)
         self._children: dict[str, Child] = {}
         self._restarts = 0
+        Notes(self._folder.name).write("restarts", 0)
 
     def link(self, name: str) -> str:
         if os.name == "posix":
