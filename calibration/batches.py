@@ -1,8 +1,8 @@
 """The crops for each training step. They depend on the seed and the step alone, so a run resumes exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -11,11 +11,12 @@ from torch import Tensor
 
 from ..engines.arrays import Floats, Pixels
 from ..engines.errors import UnspeckleError
+from ..stream.simulation.scanner import Scan
 from .grain import grain_filters
 from .recipe import Data
 from .scenes import training_scene
 
-_SCENES, _CROPS = 0, 1  # independent random streams
+_SCENES, _CROPS, _REAL = 0, 1, 2  # independent random streams
 BLIND_SHARE = 0.02
 BLIND_REACH_PX = 2
 
@@ -31,43 +32,66 @@ class Batch:
     blind_spots: Tensor
 
 
-class Batches:
-    def __init__(self, data: Data, seed: int, scans: Sequence[Pixels], device: torch.device) -> None:
-        self._data, self._seed, self._device = data, seed, device
-        self._scans = [scan for scan in scans if min(scan.shape) >= data.crop_px]
-        if not self._scans:
-            raise UnspeckleError(f"no scan is at least {data.crop_px} pixels each way; add larger ones")
-        self._grains = grain_filters(self._scans)
+def check_crop(data: Data, stride: int) -> None:
+    if data.crop_px % stride:
+        raise UnspeckleError(f"crop_px must be a multiple of this network's stride, {stride}")
+
+
+class SimulatedCrops:
+    """`scene` replaces the general simulator."""
+
+    def __init__(
+        self, data: Data, seed: int, scans: Sequence[Pixels], scene: Callable[[Generator], Scan] | None = None
+    ) -> None:
+        self._data, self._seed = data, seed
+        self._make = scene or partial(
+            training_scene, grains=grain_filters(scans), real_grain_share=data.real_grain_share
+        )
         self._scene = lru_cache(2 * data.scenes_in_play)(self._simulate)
 
     def _simulate(self, index: int) -> Floats:
-        rng = np.random.default_rng([self._seed, _SCENES, index])
-        scene = training_scene(rng, self._grains, self._data.real_grain_share)
-        return np.stack([scene.speckled, scene.truth], dtype=np.float32)
+        scene = self._make(np.random.default_rng([self._seed, _SCENES, index]))
+        return np.stack([scene.speckled, scene.truth], dtype=np.float32) / 255
 
-    def at(self, step: int) -> Batch:
-        data = self._data
-        rng = np.random.default_rng([self._seed, _CROPS, step])
+    def at(self, step: int) -> list[Floats]:
+        """Each is (2, H, W) from 0 to 1: the speckled crop and its truth."""
+        data, rng = self._data, np.random.default_rng([self._seed, _CROPS, step])
         # A sliding window of scenes: each is simulated once and cropped many times.
         scenes = step // data.steps_per_scene + rng.integers(data.scenes_in_play, size=data.simulated_crops)
-        pairs = np.stack([self._crop(rng, self._scene(int(index))) for index in scenes])
+        return [random_crop(rng, self._scene(int(index)), data.crop_px) for index in scenes]
+
+
+class Batches:
+    def __init__(
+        self, simulated: SimulatedCrops, data: Data, seed: int, scans: Sequence[Pixels], device: torch.device
+    ) -> None:
+        self._simulated, self._data, self._seed, self._device = simulated, data, seed, device
+        self._scans = [scan for scan in scans if min(scan.shape) >= data.crop_px]
+        if not self._scans:
+            raise UnspeckleError(f"no scan is at least {data.crop_px} pixels each way; add larger ones")
+        if not (data.simulated_crops and data.real_crops):
+            raise UnspeckleError("this network needs both simulated_crops and real_crops; set each to 1 or more")
+
+    def at(self, step: int) -> Batch:
+        data, rng = self._data, np.random.default_rng([self._seed, _REAL, step])
+        pairs = np.stack(self._simulated.at(step))
         scans = rng.integers(len(self._scans), size=data.real_crops)
-        real = np.stack([self._crop(rng, self._scans[index][None]) for index in scans], dtype=np.float32)
+        real = np.stack([random_crop(rng, self._scans[index][None], data.crop_px) for index in scans]) / np.float32(255)
         masked, blind_spots = mask_blind_spots(rng, real)
-        images = (torch.from_numpy(image / 255) for image in (pairs[:, :1], pairs[:, 1:], real, masked))
+        images = (torch.from_numpy(image) for image in (pairs[:, :1], pairs[:, 1:], real, masked))
         return Batch(*(tensor.to(self._device) for tensor in (*images, torch.from_numpy(blind_spots))))
 
-    def _crop(self, rng: Generator, planes: Pixels) -> Pixels:
-        size = self._data.crop_px
-        top, left = (rng.integers(side - size + 1) for side in planes.shape[1:])
-        crop = planes[:, top : top + size, left : left + size]
-        crop = crop[:, :, :: rng.choice([1, -1])][:, :: 1 if rng.random() < 0.8 else -1]
-        return crop.swapaxes(1, 2) if rng.random() < 0.04 else crop  # some clips are stored on their side
+
+def random_crop(rng: Generator, planes: Pixels, side_px: int) -> Pixels:
+    top, left = (rng.integers(side - side_px + 1) for side in planes.shape[1:])
+    crop = planes[:, top : top + side_px, left : left + side_px]
+    crop = crop[:, :, :: 1 if rng.random() < 0.5 else -1][:, :: 1 if rng.random() < 0.8 else -1]
+    return crop.swapaxes(1, 2) if rng.random() < 0.04 else crop  # some clips are stored on their side
 
 
-def mask_blind_spots(rng: Generator, images: Floats) -> tuple[Floats, Pixels]:
+def mask_blind_spots(rng: Generator, images: Floats, share: float = BLIND_SHARE) -> tuple[Floats, Pixels]:
     """Noise2Void's masking: a few pixels take the value of a neighbour. Also returns which ones."""
-    blind = rng.random(images.shape) < BLIND_SHARE
+    blind = rng.random(images.shape) < share
     image, channel, row, column = np.nonzero(blind)
     reach = range(-BLIND_REACH_PX, BLIND_REACH_PX + 1)
     down, across = rng.choice([(y, x) for y in reach for x in reach if y or x], len(row)).T

@@ -18,7 +18,7 @@ def eager_prssd(device: str) -> Callable[[Pixels], Pixels]:
         raise ImportError("this torch has no CUDA")
     shape = tomllib.loads((Path(__file__).parent / "recipes/prssd.toml").read_text())["network"]
     dtype = torch.float16 if device == "cuda" else torch.float32
-    network = RealTimeUNet(**shape).to(device, dtype).eval()
+    network = RealTimeUNet(**shape | {"factored": False}).to(device, dtype).eval()
 
     @torch.inference_mode()
     def despeckle(frame: Pixels) -> Pixels:

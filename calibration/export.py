@@ -3,7 +3,6 @@
 import copy
 import logging
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +10,33 @@ import torch
 from torch import nn
 
 from ..engines.atomic import write_atomically
+from ..engines.runtimes.contract import STRIDE
 
 OPSET = 18  # the newest that TensorRT 10 on Jetson and OpenVINO both take in full
 
-
-@dataclass(frozen=True)
-class Signature:
-    input: str
-    output: str
-    shape: tuple[int | None, ...]  # None is any multiple of `stride`
-    stride: int
+Shape = tuple[int | None, ...]  # None is any multiple of the stride
+IMAGE: Shape = (1, 1, None, None)
 
 
-def export_onnx(network: nn.Module, signature: Signature, path: Path) -> None:
+def export_despeckler(network: nn.Module, path: Path) -> Path:
+    return export_onnx(network, {"image": IMAGE}, "despeckled", STRIDE, path)
+
+
+def export_onnx(network: nn.Module, inputs: dict[str, Shape], output: str, stride: int, path: Path) -> Path:
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    free = [axis for axis, size in enumerate(signature.shape) if size is None]
-    sizes = {axis: signature.stride * torch.export.Dim(f"blocks{axis}", min=1, max=1024) for axis in free}
-    example = torch.zeros([size or (axis + 2) * signature.stride for axis, size in enumerate(signature.shape)])
+    sizes = [stride * torch.export.Dim(f"blocks{axis}", min=1, max=1024) for axis in range(4)]
+    free = tuple({axis: sizes[axis] for axis, size in enumerate(shape) if size is None} for shape in inputs.values())
+    examples = tuple(
+        torch.zeros([size or (axis + 2) * stride for axis, size in enumerate(shape)]) for shape in inputs.values()
+    )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every absent torchvision operator
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,
-            (example,),
-            input_names=[signature.input],
-            output_names=[signature.output],
-            dynamic_shapes=(sizes,),
+            examples,
+            input_names=list(inputs),
+            output_names=[output],
+            dynamic_shapes=free,
             opset_version=OPSET,
             verbose=False,
         )
@@ -46,3 +47,4 @@ def export_onnx(network: nn.Module, signature: Signature, path: Path) -> None:
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
     write_atomically(path, model.SerializeToString())
+    return path

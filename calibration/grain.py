@@ -12,40 +12,36 @@ from numpy.random import Generator
 
 from ..engines.arrays import Floats, Pixels
 from ..stream.simulation.fields import blur
+from .speckle_statistics import WINDOW, Window, even_windows, grain_px
 
-WINDOW = 64
 WINDOWS_PER_SCAN = 10
-TISSUE_SCALE_PX = 8.0  # what varies more slowly than this is anatomy
+WIDEST_GRAIN_PX, MOST_ELONGATED = 12, 3.5
+
+
+def grain_filter(window: Window) -> Floats:
+    """The kernel that turns unit white noise into this window's grain."""
+    taper = np.outer(*[np.hanning(WINDOW)] * 2)
+    power = np.fft.fftshift(abs(np.fft.fft2(window.texture * taper / np.linalg.norm(taper))) ** 2).astype(np.float32)
+    amplitude = np.fft.ifftshift(np.sqrt(blur(power, 1.2, 1.2)))
+    return np.fft.fftshift(np.fft.ifft2(amplitude).real).astype(np.float32)
 
 
 def grain_filters(scans: Sequence[Pixels]) -> list[Floats]:
-    """Kernels that turn unit white noise into the grain of each scan's most even windows."""
-    taper = np.outer(*[np.hanning(WINDOW)] * 2)
-    taper /= np.linalg.norm(taper)
-    kernels = []
-    for scan in scans:
-        for texture in _even_windows(scan):
-            power = np.fft.fftshift(abs(np.fft.fft2(texture * taper)) ** 2).astype(np.float32)
-            amplitude = np.fft.ifftshift(np.sqrt(blur(power, 1.2, 1.2)))
-            kernels.append(np.fft.fftshift(np.fft.ifft2(amplitude).real).astype(np.float32))
-    return kernels
+    windows = (window for scan in scans for window in even_windows(scan, WINDOWS_PER_SCAN))
+    return [grain_filter(window) for window in windows if is_grain(window)]
 
 
-def _even_windows(scan: Pixels) -> list[Floats]:
-    grey = scan.astype(np.float32)
-    texture = grey - blur(grey, TISSUE_SCALE_PX, TISSUE_SCALE_PX)
-    coarse = blur(texture, 2.5, 2.5)
-    found = []
-    for top in range(0, scan.shape[0] - WINDOW + 1, WINDOW // 2):
-        for left in range(0, scan.shape[1] - WINDOW + 1, WINDOW // 2):
-            box = np.s_[top : top + WINDOW, left : left + WINDOW]
-            spread = texture[box].std()
-            if spread < 2 or np.mean((scan[box] < 3) | (scan[box] > 250)) > 0.01:
-                continue
-            # Lines, spots and edges give heavy tails, which speckle lacks.
-            if np.mean(texture[box] ** 4) / spread**4 < 3.8:
-                found.append((coarse[box].std() / spread, top, left, texture[box]))
-    return [window for *_, window in sorted(found)[:WINDOWS_PER_SCAN]]
+def is_grain(window: Window) -> bool:
+    """Not fibres or layers, which must never be taught as noise."""
+    lateral_px = grain_px(window.texture, 1)
+    return lateral_px < min(WIDEST_GRAIN_PX, MOST_ELONGATED * grain_px(window.texture, 0))
+
+
+def skewed(grain: Floats, skew: float) -> Floats:
+    """Gaussian grain, bent to about this skew with its mean and spread kept."""
+    spread = grain.std()
+    bent = np.exp(grain * np.float32((skew / 3 or 1e-3) / spread))
+    return np.asarray((bent - bent.mean()) * np.float32(np.copysign(spread / bent.std(), skew)))
 
 
 def draw_grain(rng: Generator, kernel: Floats, shape: tuple[int, ...]) -> Floats:

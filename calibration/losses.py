@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -54,14 +53,23 @@ def brightness_loss(output: Tensor, scan: Tensor) -> Tensor:
     return functional.avg_pool2d(output - scan, 4 * WINDOW).abs().mean()
 
 
-def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: float) -> Tensor:
-    """RMS error against the truth, in units of each crop's own speckle, so that faint grain counts too.
+def grain_of(speckled: Tensor, truth: Tensor) -> Tensor:
+    """The size of each crop's own speckle. Errors are taken in these units, so that faint grain counts too."""
+    return (speckled - truth).abs().mean((1, 2, 3), keepdim=True) + 0.01
 
-    Small structures weigh up to 1 + `detail` times as much, as erasing one is worse than leaving grain.
-    """
-    with torch.no_grad():
-        grain = (speckled - truth).abs().mean((1, 2, 3), keepdim=True) + 0.01
-        surroundings = functional.avg_pool2d(functional.avg_pool2d(truth, 4), 5, 1, 2, count_include_pad=False)
-        surroundings = functional.interpolate(surroundings, scale_factor=4.0, mode="bilinear")
-        weight = 1 + detail * ((truth - surroundings).abs() / (2 * grain)).clamp(max=1)
-    return ((((output - truth) / grain).square() * weight).mean((1, 2, 3)) + 1e-3).sqrt().mean()
+
+def detail_weight(truth: Tensor, grain: Tensor, detail: float) -> Tensor:
+    """Small structures weigh up to 1 + `detail` times as much, as erasing one is worse than leaving grain."""
+    surroundings = functional.avg_pool2d(functional.avg_pool2d(truth, 4), 5, 1, 2, count_include_pad=False)
+    surroundings = functional.interpolate(surroundings, scale_factor=4.0, mode="bilinear")
+    return 1 + detail * ((truth - surroundings).abs() / (2 * grain)).clamp(max=1)
+
+
+def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: float) -> Tensor:
+    """RMS error against the truth."""
+    grain = grain_of(speckled, truth)
+    return (
+        ((((output - truth) / grain).square() * detail_weight(truth, grain, detail)).mean((1, 2, 3)) + 1e-3)
+        .sqrt()
+        .mean()
+    )

@@ -1,6 +1,6 @@
-"""Muon (Jordan et al., 2024) for convolutions: momentum, with each layer's step made orthogonal.
+"""Adam, alone or beside Muon (Jordan et al., 2024): momentum, with each layer's step made orthogonal.
 
-torch's own takes only matrices and works in bfloat16, which most CPUs emulate slowly.
+torch's own Muon takes only matrices and works in bfloat16, which most CPUs emulate slowly.
 """
 
 import torch
@@ -21,17 +21,26 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Muon:
-    def __init__(self, network: nn.Module) -> None:
-        self._parameters = dict(network.named_parameters())
-        self.momenta = {name: torch.zeros_like(weight) for name, weight in self._parameters.items()}
+class Optimizer:
+    """With `muon`, Adam keeps only the biases and gains. `state` is all that a checkpoint must hold."""
+
+    def __init__(self, network: nn.Module, muon: bool) -> None:
+        weights = dict(network.named_parameters())
+        self._layers = {name: weight for name, weight in weights.items() if muon and weight.ndim > 1}
+        self.state = {f"momentum.{name}": torch.zeros_like(weight) for name, weight in self._layers.items()}
+        rest = {name: weight for name, weight in weights.items() if name not in self._layers}
+        self._adam = torch.optim.Adam([{"params": list(rest.values())}], foreach=True)
+        for name, weight in rest.items():  # now, so that a checkpoint can be read into it
+            moments = {key: torch.zeros_like(weight) for key in ("exp_avg", "exp_avg_sq")} | {"step": torch.zeros(())}
+            self._adam.state[weight] = moments
+            self.state |= {f"{key}.{name}": tensor for key, tensor in moments.items()}
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        """Applies the gradients, then clears them."""
-        for name, weight in self._parameters.items():
-            assert weight.grad is not None
-            ahead = weight.grad.lerp(self.momenta[name].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
-            update = orthogonalised(ahead.reshape(len(weight), -1)).view(weight.shape)
-            weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=rate)
-            weight.grad = None
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
+        for name, weight in self._layers.items():
+            if weight.grad is not None:
+                ahead = weight.grad.lerp(self.state[f"momentum.{name}"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+                update = orthogonalised(ahead.reshape(len(weight), -1)).view(weight.shape)
+                weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=rate)

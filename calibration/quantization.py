@@ -14,7 +14,7 @@ from ..engines.atomic import write_atomically
 from ..engines.despeckler import Despeckler
 from ..engines.errors import UnspeckleError
 from ..engines.runtimes.telemetry import import_onnx_runtime
-from ..engines.runtimes.tensorrt.precision import is_quantized, read_network
+from ..engines.runtimes.tensorrt.precision import is_quantized, is_sampler, read_network
 from ..stream.simulation.scanner import Scan
 from .scenes import SCENE_PX, training_scene
 
@@ -65,6 +65,8 @@ def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) 
     model = read_network(network)
     if is_quantized(model):
         raise UnspeckleError(f"{network} is quantized already; give the float network")
+    if is_sampler(model):
+        raise UnspeckleError(f"{network.name} is a diffusion sampler, which has no INT8 form; use it as it is")
     convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
     for index, node in enumerate(convolutions):
         node.name = f"convolution{index}"

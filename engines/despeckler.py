@@ -10,14 +10,18 @@ import cv2
 import numpy as np
 
 from .arrays import Layout, Pixels, checked, same_pixels
-from .catalogue import DEFAULT_ENGINE, find_engine
-from .cine import Cine
+from .catalogue import DEFAULT_ENGINE, find_engine, with_steps
+from .cine import Cine, Filtered
 from .errors import UnspeckleError
 from .masks.hiding import without_graphics
 from .masks.overlays import OverlayFinder
 from .masks.regions import Box, parse_region
 from .masks.screen import Mask, ScreenReader
 from .runtimes import RUNTIMES, open_runtime
+from .runtimes.contract import Runtime
+from .scanner import read_scanner
+from .scanner_fit import Fit, misfit
+from .temporal import past_for
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +31,8 @@ class Despeckler:
 
     `engine` is a name from `unspeckle engines`, or the path of an ONNX file. `strength` runs from
     0 (unchanged) to 1 and may be set at any time. `threads=None` uses every core. `region` is "auto",
-    (x, y, width, height) to say where the image area is, or "all" to filter every pixel.
+    (x, y, width, height) to say where the image area is, or "all" to filter every pixel. `steps` is for
+    `ddpm`. `temporal` steadies cines. `scanner` is a file from `unspeckle calibrate`.
     """
 
     def __init__(
@@ -37,6 +42,10 @@ class Despeckler:
         strength: float = 1.0,
         threads: int | None = None,
         region: str | tuple[int, int, int, int] = "auto",
+        *,
+        steps: int | None = None,
+        temporal: bool = True,
+        scanner: str | Path | None = None,
     ) -> None:
         if runtime not in RUNTIMES:
             raise UnspeckleError(f"unknown runtime {runtime!r}; choose {', '.join(RUNTIMES)}")
@@ -44,9 +53,15 @@ class Despeckler:
             raise UnspeckleError(f"threads must be at least 1, not {threads}")
         self.strength = strength
         self._region = parse_region(region)
-        found = find_engine(engine)
-        self.engine = found.name
-        self._runtime = open_runtime(runtime, found.network, threads) if found.network else None
+        found = find_engine(with_steps(str(engine), steps))
+        self.engine, self._temporal = found.name, temporal
+        self._scanner = read_scanner(Path(scanner)) if scanner else None
+        adapted = self._scanner.network_path() if self._scanner and found.name == DEFAULT_ENGINE else None
+        file = adapted or found.file
+        self._runtime = open_runtime(runtime, file, threads) if file else None
+        # For frames that the scanner file does not fit.
+        self._general = open_runtime(runtime, found.file, threads) if adapted and found.file else self._runtime
+        self._reported: str | None = None
         self._overlays = OverlayFinder(threads) if self._runtime and self._region != "all" else None
         if self._runtime:
             log.info("%s runs on %s (%s)", self.engine, self._runtime.name, self._runtime.note)
@@ -73,7 +88,7 @@ class Despeckler:
         return result.copy() if result is frame else result
 
     def video(self, frames: Iterable[Pixels]) -> Iterator[Pixels]:
-        """Despeckles a cine. The masks carry from frame to frame."""
+        """Despeckles a cine. The masks and the temporal stage carry from frame to frame."""
         cine = Cine()
         # Copies, as callers reuse their buffers and draw on results, and the cine remembers both.
         return (self.step(checked(frame).copy(), cine).copy() for frame in frames)
@@ -109,17 +124,18 @@ class Despeckler:
 
     def _despeckle(self, frame: Pixels, cine: Cine) -> Pixels:
         strength = self.strength
+        cine.follow(frame)
         with self._lock:
             mask = cine.mask = self._mask(frame, cine) if self._runtime and strength else None
-            if self._runtime is None or mask is None:
+            if mask is None:
+                cine.before = None
                 return frame
             cine.stamp("masks")
             # Grey in RGB gives the same values as one plane, for a third of the traffic.
             image = cv2.extractChannel(frame[mask.box.slices], 1) if mask.grey else frame[mask.box.slices]
             image = without_graphics(image, mask.graphics)
             cine.stamp("pre")
-            cine.compiled = not self._runtime.is_ready_for(Layout.of(image))
-            filtered = self._runtime.run(image, strength, mask.tissue)
+            filtered = self._filter(self._runtime_for(frame, mask, cine), image, mask, strength, cine)
             cine.stamp("inference")
         result = frame.copy()
         cv2.copyTo(
@@ -127,10 +143,39 @@ class Despeckler:
         )
         return result
 
+    def _filter(self, runtime: Runtime, image: Pixels, mask: Mask, strength: float, cine: Cine) -> Pixels:
+        # An engine takes its type's largest value for white, so 12 bits in 16 would look almost black.
+        gain = 0xFFFF // (2**cine.bits - 1) if image.dtype == np.uint16 else 1
+        given = image if gain == 1 else np.minimum(image, 0xFFFF // gain) * np.uint16(gain)
+        layout, before, past = Layout.of(given), cine.before, None
+        how = (runtime, strength, mask.box, layout, gain)
+        if self._temporal and before and before.how == how:
+            past = past_for(given, mask.tissue, before.image, before.result)
+        cine.compiled = not runtime.is_ready_for(layout)
+        result = runtime.run(given, strength, mask.tissue, past)
+        cine.before = Filtered(how, given, result)
+        if gain == 1:
+            return result
+        change = np.rint((result.astype(np.float32) - given) / gain)
+        return np.asarray((image + change).clip(0, 0xFFFF), np.uint16)
+
+    def _runtime_for(self, frame: Pixels, mask: Mask, cine: Cine) -> Runtime:
+        if self._scanner and cine.fit and not cine.fit.check_due:
+            cine.fit = cine.fit.unchecked()
+        elif self._scanner:
+            found = misfit(self._scanner.measured, frame, cine.bits, mask, self._region == "auto")
+            cine.fit = cine.fit.after(found) if cine.fit else Fit(found, found)
+        if cine.misfit and cine.misfit != self._reported:
+            log.warning("The scanner file is not applied: %s. Calibrate again with these settings", cine.misfit)
+        self._reported = cine.misfit
+        runtime = self._general if cine.misfit else self._runtime
+        assert runtime is not None
+        return runtime
+
     def _mask(self, frame: Pixels, cine: Cine) -> Mask | None:
         if self._overlays is None:
             return Mask.everything(Layout.of(frame))
-        if cine.reader is None or cine.reader.size != frame.shape[:2]:
+        if cine.reader is None:
             fixed = self._region if isinstance(self._region, Box) else None
             cine.reader = ScreenReader(frame.shape[:2], fixed, cine.hints)
-        return cine.reader.read(frame, self._overlays)
+        return cine.reader.read(frame, cine.bits, self._overlays)

@@ -13,6 +13,16 @@ class Settings:
     strength: float = 1.0
     threads: int | None = None
     region: str = "auto"
+    temporal: bool = True
+    scanner: str | None = None
 
     def despeckler(self) -> Despeckler:
-        return Despeckler(self.engine, self.runtime, self.strength, self.threads, self.region)
+        return Despeckler(
+            self.engine,
+            self.runtime,
+            self.strength,
+            self.threads,
+            self.region,
+            temporal=self.temporal,
+            scanner=self.scanner,
+        )

@@ -41,7 +41,7 @@ def run_display(plan: DisplayPlan, stop: Event, conclude: Callable[[Report], Non
     statistics.ledger.interrupted = pulse.restarted
 
     def restarts() -> int:
-        # The supervisor knows. The ledger can only guess, and takes a spell on the raw feed for a restart.
+        # Only a supervisor knows of this stage's own restarts.
         counted = pulse.notes.read("restarts", int)
         return statistics.ledger.restarts if counted is None else counted
 

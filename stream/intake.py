@@ -43,7 +43,7 @@ class Intake:
             return None
         if isinstance(got, Ending):
             self._upstream, self.ended = got.tally, True
-            self.ledger.enter(got.tally, got.run, with_frame=False)
+            self.ledger.enter(got.tally, got.run, with_frame=False, standby=inlet is not None)
             return None
         facts = got.frame.facts
         self._upstream = facts.tally
@@ -56,7 +56,7 @@ class Intake:
         if self.ledger.is_behind(facts.tally):
             return None
         pulse.beat(worked=self.ledger.captured > 1)
-        self.ledger.enter(facts.tally, got.run, with_frame=True)
+        self.ledger.enter(facts.tally, got.run, with_frame=True, standby=inlet is not None)
         # After a stall the frame in the socket is old, and a newer one is a request away.
         # Never twice running, so that a budget too tight to meet cannot blank the picture.
         self._just_refused = got.waited_ns > self._stale_after_ns and not self._just_refused

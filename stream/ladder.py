@@ -35,8 +35,9 @@ class Ladder:
         self, rungs: Sequence[Despeckler], pixels: Pixels, cine: Cine, budget_ms: float, aside: Executor
     ) -> None:
         self.chosen, self._budget_ms, self._aside = rungs[0], budget_ms, aside
-        # A user's network may take seconds, so it is first timed on scraps.
-        self._ms_per_pixel = self.chosen.ms_per_pixel() if len(rungs) > 1 and self.chosen.engine not in ENGINES else 0.0
+        # Some engines take seconds, and are first timed on scraps.
+        doubtful = self.chosen.engine not in ENGINES or not ENGINES[self.chosen.engine].real_time
+        self._ms_per_pixel = self.chosen.ms_per_pixel() if len(rungs) > 1 and doubtful else 0.0
         self._pixels: int = pixels.shape[0] * pixels.shape[1]
         if self._ms_per_pixel:
             rungs[-2 if len(rungs) > 2 else -1].step(pixels, sample := cine.fork())

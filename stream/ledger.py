@@ -29,13 +29,13 @@ class Ledger(msgspec.Struct):
         if count > 0:
             self.dropped[reason] = self.dropped.get(reason, 0) + count
 
-    def enter(self, tally: Tally, run: int, *, with_frame: bool) -> None:
+    def enter(self, tally: Tally, run: int, *, with_frame: bool, standby: bool = False) -> None:
         if not self._reached:  # joined a running feed
             self.captured += with_frame
             self.open_at(tally, run)
             return
         restarted = run not in self._explained or tally.feed not in self._reached
-        self.restarts += restarted
+        self.restarts += restarted and not standby  # the raw feed is another sender, but not a new one
         missing = max(0, tally.captured - self._reached.get(tally.feed, 0) - with_frame)
         self.captured += missing + with_frame
         for reason, count in tally.dropped.items():

@@ -13,6 +13,7 @@ from ..engines.catalogue import ENGINES, fallbacks
 from ..engines.cine import Cine
 from ..engines.despeckler import Despeckler
 from ..engines.errors import UnspeckleError
+from ..engines.filters import compile_elsewhere
 from ..engines.settings import Settings
 from .frame import Change, Facts, Frame, Treatment, Wish
 from .ladder import Ladder
@@ -95,6 +96,11 @@ class Rack:
             self._still = (image_area, time.monotonic())
         return 1000 * (time.monotonic() - self._still[1])
 
+    def _warmed_ladder(self, name: str, pixels: Pixels, cine: Cine) -> Ladder:
+        if name not in self._loaded and ENGINES[name].is_filter:
+            compile_elsewhere()
+        return Ladder(self._rungs(name), pixels, cine, self._budget_ms, self._aside)
+
     def _changed_to(self, name: str, ladder: Ladder, pixels: Pixels) -> Ladder:
         if name == ladder.chosen.engine or name not in self._offered:
             return ladder
@@ -102,7 +108,7 @@ class Rack:
             cine = self._cine.fork()
             self._next = (
                 name,
-                self._aside.submit(lambda: Ladder(self._rungs(name), pixels, cine, self._budget_ms, self._aside)),
+                self._aside.submit(self._warmed_ladder, name, pixels, cine),
             )
         if not self._next[1].done():
             return ladder

@@ -27,10 +27,11 @@ def frames_or_raw(intake: Intake, raw_address: str | None, keys: Keys | None, st
                 frame = intake.take(raw, patience_ms=5)
             elif (
                 raw_address
+                and not raw
                 and intake.ledger.captured
                 and time.monotonic_ns() - intake.inlet.link.heard_ns > WORKER_SILENT_NS
             ):
-                raw, intake.ledger.interrupted = raw or Inlet(raw_address, keys), True
+                raw, intake.ledger.interrupted = Inlet(raw_address, keys), True
             if frame:
                 yield frame
     finally:

@@ -57,9 +57,9 @@ class Report(msgspec.Struct, frozen=True):
     skipped: dict[str, int]
 
 
-def stage_durations_ms(facts: Facts) -> dict[str, float]:
-    times_ns = [facts.captured_ns, *facts.stamps_ns.values()]
-    return {stage: (times_ns[index + 1] - times_ns[index]) / 1e6 for index, stage in enumerate(facts.stamps_ns)}
+def stage_durations_ms(captured_ns: int, stamps_ns: dict[str, int]) -> dict[str, float]:
+    times_ns = [captured_ns, *stamps_ns.values()]
+    return {stage: (times_ns[index + 1] - times_ns[index]) / 1e6 for index, stage in enumerate(stamps_ns)}
 
 
 class Statistics(msgspec.Struct):
@@ -74,19 +74,18 @@ class Statistics(msgspec.Struct):
     stages: dict[str, Distribution] = {}
     engines: dict[str, int] = {}
     skipped: dict[str, int] = {}  # by recorders and other sinks that could not keep up
-    engine: str = UNFILTERED  # of the last frame
     runtime: str = "none"
     clock_error_ns: int = 0
 
     def record(self, facts: Facts) -> None:
         """Enters a frame whose last stamp is its handover to the sinks."""
-        durations_ms = stage_durations_ms(facts)
+        durations_ms = stage_durations_ms(facts.captured_ns, facts.stamps_ns)
         for stage, duration_ms in durations_ms.items():
             self.stages.setdefault(stage, Distribution()).add(duration_ms)
         self.latency.add(latency_ms := sum(durations_ms.values()))
         self.shown += 1
         self.late += latency_ms > self.budget_ms
-        self.engine, self.clock_error_ns = facts.engine, facts.clock_error_ns
+        self.clock_error_ns = facts.clock_error_ns
         self.engines[facts.engine] = self.engines.get(facts.engine, 0) + 1
         if facts.treatment and facts.engine != UNFILTERED:
             self.runtime = facts.treatment.runtime

@@ -33,6 +33,13 @@ def test_joining_late_and_restarts():
     assert (ledger.captured, ledger.dropped, ledger.restarts) == (12, {"stale": 1, "restart": 8}, 2)
 
 
+def test_a_spell_on_the_raw_feed_is_no_restart():
+    ledger = Ledger("display_busy")
+    for captured, run in ((1, 7), (5, 99), (6, 7)):
+        ledger.enter(Tally(1, captured), run, with_frame=True, standby=run == 99)
+    assert (ledger.captured, ledger.restarts) == (6, 0)
+
+
 @given(st.lists(st.floats(0.1, 1e5), min_size=1), st.sampled_from([50, 95, 99, 100]))
 def test_percentiles_match_numpy(durations_ms, percent):
     distribution = Distribution()

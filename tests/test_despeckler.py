@@ -98,7 +98,7 @@ def test_views_and_threads_get_their_own_results(despeckle):
     expected = [despeckle(frame.copy()) for frame in frames]
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(despeckle, frames)), expected)
-    assert np.array_equal(list(despeckle.video(iter(frames))), expected)
+    assert np.array_equal(list(Despeckler(threads=1, temporal=False).video(iter(frames))), expected)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +125,9 @@ def test_bad_frames_are_refused(despeckle, frame, cause):
         {"strength": float("nan")},
         {"threads": 0},
         {"region": "1,2"},
+        {"steps": 2},
+        {"steps": 3, "engine": "ddpm"},
+        {"scanner": "nowhere"},
     ],
 )
 def test_bad_settings_are_refused(options):

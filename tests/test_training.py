@@ -1,5 +1,6 @@
-import json
 import os
+import subprocess
+import sys
 from itertools import islice
 
 import cv2
@@ -7,32 +8,33 @@ import msgspec
 import numpy as np
 import pytest
 import torch
-from running import lacking, refusal, succeed
+from recipes import save_recipe, save_scans, small_recipe
+from running import free_port, lacking, refusal, succeed
 from samples import difference, speckled
 
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.calibration import losses
 from unspeckle.calibration.batches import mask_blind_spots
+from unspeckle.calibration.checkpoint import read_checkpoint
+from unspeckle.calibration.fitting.adaptation import load_exported
+from unspeckle.calibration.frames import on_frame
 from unspeckle.calibration.grain import draw_grain, grain_filters
 from unspeckle.calibration.networks.prssd import RealTimeUNet
 from unspeckle.calibration.optimizer import orthogonalised
-from unspeckle.calibration.recipe import RECIPES, Recipe, load_recipe
-from unspeckle.calibration.training import Trainer
+from unspeckle.calibration.recipe import load_recipe
+from unspeckle.calibration.rig import Rig
+from unspeckle.calibration.scans import load_scans
+from unspeckle.calibration.tasks.ddpm import DdpmTask
+from unspeckle.calibration.training import SEEDS_PER_RANK, Trainer
 from unspeckle.engines.catalogue import WEIGHTS
 
-CPU = torch.device("cpu")
+CPU = Rig()
 SCANS = [speckled(128, 128, seed) for seed in range(2)]
-
-
-def small_recipe(**changes):
-    recipe = msgspec.to_builtins(load_recipe("prssd"))
-    recipe["data"] |= {"scenes_in_play": 8, "simulated_crops": 4, "crop_px": 64}
-    return msgspec.convert(recipe | {"steps": 12} | changes, Recipe)
 
 
 def test_gain_and_offset_pass_through_any_weights():
     torch.manual_seed(0)
-    network, image = RealTimeUNet((8, 16), (1, 1)), torch.rand(1, 1, 32, 48)
+    network, image = RealTimeUNet((8, 16), (2, 1), factored=True), torch.rand(1, 1, 32, 48)
     torch.nn.init.normal_(network.head.weight, std=0.1)
     assert not torch.allclose(network(image), image, atol=0.01)
     assert torch.allclose(network(0.3 * image + 0.2), 0.3 * network(image) + 0.2, atol=1e-5)
@@ -77,17 +79,52 @@ def test_drawn_grain_is_like_the_measured_grain():
         assert np.diff(drawn, axis=axis).std() == pytest.approx(np.diff(grain, axis=axis).std(), rel=0.25)
 
 
-def test_a_resumed_run_gives_the_same_weights(tmp_path):
-    straight = Trainer(small_recipe(), SCANS, tmp_path / "straight", CPU)
+@pytest.mark.parametrize("name", ["prssd", "prssd-paper", "ddpm", "lprnn"])
+def test_a_resumed_run_gives_the_same_weights(tmp_path, name):
+    straight = Trainer(small_recipe(name), SCANS, tmp_path / "straight", CPU)
     list(straight.steps())
-    interrupted = Trainer(small_recipe(), SCANS, tmp_path / "resumed", CPU)
+    interrupted = Trainer(small_recipe(name), SCANS, tmp_path / "resumed", CPU)
     list(islice(interrupted.steps(), 5))
     interrupted.save()
-    resumed = Trainer(small_recipe(), SCANS, tmp_path / "resumed", CPU)
+    resumed = Trainer(small_recipe(name), SCANS, tmp_path / "resumed", CPU)
     assert len(list(resumed.steps())) == 7
     assert all(map(torch.equal, straight.network.parameters(), resumed.network.parameters()))
     with pytest.raises(UnspeckleError, match="another recipe"):
-        Trainer(small_recipe(seed=9), SCANS, tmp_path / "resumed", CPU)
+        Trainer(small_recipe(name, seed=9), SCANS, tmp_path / "resumed", CPU)
+    with pytest.raises(UnspeckleError, match=f"holds a {name} network"):
+        Trainer(small_recipe("lprnn" if name == "prssd" else "prssd"), SCANS, tmp_path / "resumed", CPU)
+
+
+@pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("name", ["prssd", "prssd-paper", "ddpm", "lprnn"])
+def test_mixed_precision_follows_full_precision(name, precision):
+    recipe = small_recipe(name, steps=2)
+    mixed, full = (list(Trainer(recipe, SCANS, None, rig).steps()) for rig in (Rig(precision=precision), CPU))
+    assert mixed != full
+    assert mixed == pytest.approx(full, rel=0.03)
+
+
+def test_two_ranks_average_their_gradients(tmp_path):
+    recipe, scans = small_recipe("ddpm", steps=1), save_scans(tmp_path / "scans")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    train = ["train", scans, "-o", tmp_path / "two.onnx", "--recipe", save_recipe(tmp_path, recipe), "--threads=1"]
+    command = [*torchrun, f"--master-port={free_port()}", "-m", "unspeckle", *train]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    assert result.stdout.count("Wrote") == 1, result.stderr
+    momenta = []
+    for rank in range(2):
+        list(Trainer(recipe, load_scans(scans, "training"), tmp_path / str(rank), CPU, _as_rank(rank)).steps())
+        momenta.append(read_checkpoint(tmp_path / str(rank), "").tensors["momentum.unet.head.weight"])
+    both = read_checkpoint(tmp_path / "two.checkpoint.safetensors", "").tensors["momentum.unet.head.weight"]
+    assert not torch.allclose(*momenta, atol=1e-6)
+    assert torch.allclose(both, sum(momenta) / 2, atol=1e-6)
+
+
+def _as_rank(rank):
+    def make_task(recipe, *rest):
+        return DdpmTask(msgspec.structs.replace(recipe, seed=recipe.seed + rank * SEEDS_PER_RANK), *rest)
+
+    return make_task
 
 
 def test_divergence_leaves_the_last_good_checkpoint(tmp_path):
@@ -100,21 +137,15 @@ def test_divergence_leaves_the_last_good_checkpoint(tmp_path):
 
 
 def test_the_command_trains_an_engine_that_matches_its_network(tmp_path):
-    for index, scan in enumerate(SCANS):
-        cv2.imwrite(tmp_path / f"{index}.png", scan)
-    recipe = small_recipe(steps=120)
-    text = (RECIPES / "prssd.toml").read_text().split("[data]")[0] + "".join(
-        f"[{table}]\n"
-        + "".join(f"{key} = {json.dumps(value)}\n" for key, value in msgspec.to_builtins(recipe)[table].items())
-        for table in ("data", "loss")
+    recipe, engine, scans = small_recipe(steps=120), tmp_path / "mine.onnx", save_scans(tmp_path / "scans")
+    (scans / "notes.txt").write_text("probe 2")
+    assert "notes.txt" in succeed(
+        "train", scans, "-o", engine, "--recipe", save_recipe(tmp_path, recipe), "--threads", 1
     )
-    (tmp_path / "recipe.toml").write_text(text)
-    engine = tmp_path / "mine.onnx"
-    succeed("train", tmp_path, "-o", engine, "--recipe", tmp_path / "recipe.toml", "--steps", 120, "--threads", 1)
     frame = speckled(64, 160, seed=5)
     result = Despeckler(engine)(frame)
     assert result.std() < 0.9 * frame.std()
-    network = Trainer(recipe, SCANS, tmp_path / "mine.checkpoint.safetensors", CPU).network
+    network = Trainer(recipe, load_scans(scans), tmp_path / "mine.checkpoint.safetensors", CPU).network
     assert difference(result, 255 * network(torch.from_numpy(frame)[None, None] / 255).detach().numpy()).max() < 0.51
     assert b"site-packages" not in engine.read_bytes() + (WEIGHTS / "prssd.onnx").read_bytes()
 
@@ -138,3 +169,24 @@ def test_an_empty_folder_and_a_misspelt_recipe(tmp_path):
     (tmp_path / "recipe.toml").write_text("kind = 'prssd'\nstepz = 3")
     with pytest.raises(UnspeckleError, match="stepz"):
         load_recipe(str(tmp_path / "recipe.toml"))
+
+
+def test_a_folder_with_label_masks_among_the_scans(tmp_path):
+    cv2.imwrite(save_scans(tmp_path) / "0_mask.png", np.uint8(255) * (SCANS[0] > 128))
+    with pytest.raises(UnspeckleError, match=r"label masks.*0_mask\.png"):
+        load_scans(tmp_path)
+
+
+def test_each_data_set_is_split_60_to_40(tmp_path):
+    save_scans(tmp_path / "breast", 5)
+    save_scans(tmp_path / "thyroid", 10, first_seed=5)
+    breast = {scan.tobytes() for scan in load_scans(tmp_path / "breast")}
+    taught, held = ({scan.tobytes() for scan in load_scans(tmp_path, part)} for part in ("training", "held-out"))
+    assert (len(taught), len(taught & breast), len(held), len(taught & held)) == (9, 3, 6, 0)
+
+
+@pytest.mark.parametrize("name", ["prssd", "prssd-fast"])
+def test_the_shipped_weights_have_their_recipe_s_shape(name):
+    network = RealTimeUNet(**msgspec.structs.asdict(load_recipe(name).network) | {"factored": False})
+    load_exported(network, WEIGHTS / f"{name}.onnx")
+    assert difference(on_frame(network, SCANS[0]), Despeckler(name, region="all")(SCANS[0])).max() <= 1

@@ -20,11 +20,15 @@ COMMANDS = {
     "display": "Run only the stage that shows frames.",
     "keys": "Make the keys that let stages talk across hosts.",
     "bench": "Time each engine beside OpenCV's filters.",
+    "evaluate": "Measure picture quality beside peers, and write a report.",
+    "calibrate": "Measure a scanner, and adapt the default engine to it.",
     "engines": "List the engines.",
     "doctor": "Check what works here, and say how to get the rest.",
     "build": "Compile an engine for TensorRT.",
     "quantize": "Make an INT8 version of an engine.",
     "train": "Train a network and export it as an engine.",
+    "distill": "Turn a trained DDPM into engines of 4, 2 and 1 steps.",
+    "tune": "Tune the hybrid filter, and export it as an engine.",
 }
 
 

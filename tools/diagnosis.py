@@ -89,4 +89,5 @@ def diagnose() -> Iterator[Outcome]:
     yield attempt("GStreamer", _gstreamer)
     yield attempt("Video codecs", _video_codecs)
     yield attempt("DICOM codecs", _dicom_codecs)
+    yield attempt("Evaluation", partial(_packages, "'.[evaluate]'", "scikit-image", "PyWavelets", "scipy"))
     yield attempt("Training", partial(_packages, "'.[train]'", "torch", "onnx", "onnxscript", "safetensors"))

@@ -1,9 +1,12 @@
 """Options that several commands share, so that they mean the same in each."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
+
+from ..engines.catalogue import with_steps
 
 DEFAULT_BUDGET_MS = 33.0
 CAPTURE_ADDRESS = "tcp://127.0.0.1:5555"
@@ -16,11 +19,14 @@ def _positive(value: float | None) -> float | None:
     return value
 
 
-Engine = Annotated[str, Option(help="A name from `unspeckle engines`, or an ONNX file.")]
+Engine = Annotated[str, Option(help="A name from `unspeckle engines`, or an engine's file.")]
 Runtime = Annotated[str, Option(help="auto, tensorrt or openvino.")]
 Strength = Annotated[float, Option(min=0, max=1, help="From 0 (unchanged) to 1.")]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads for the engine.", show_default="all cores")]
 Region = Annotated[str, Option(help="auto, X,Y,WIDTH,HEIGHT of the image area, or all for no masks.")]
+SamplerSteps = Annotated[int | None, Option("--steps", help="For ddpm: 1, 2 or 4.", show_default="1")]
+Temporal = Annotated[bool, Option(help="Steady cines and live feeds from frame to frame.")]
+Scanner = Annotated[str | None, Option(metavar="FILE", help="A file from `unspeckle calibrate`.")]
 
 Source = Annotated[str, Argument(help="A file, phantom, /dev/videoN, rtsp://, gst:PIPELINE, igtl:// or tcp://.")]
 Fps = Annotated[float | None, Option(callback=_positive, help="Replaces a file's own frame rate.")]
@@ -47,6 +53,11 @@ AllowUnencrypted = Annotated[bool, Option("--allow-unencrypted", help="Let igtl:
 KeysFile = Annotated[Path | None, Option(help="A file from `unspeckle keys`. Needed beyond loopback.")]
 Upstream = Annotated[str, Option("--from", help="The address of the stage before this one.")]
 Listen = Annotated[str, Option(help="The address on which this stage publishes.")]
+
+
+def stepped(engines: Sequence[str], steps: int | None) -> list[str]:
+    """Among several engines, --steps is for ddpm alone."""
+    return [with_steps(name, steps) if name == "ddpm" or "ddpm" not in engines else name for name in engines]
 
 
 def flags(**values: object) -> list[str]:

@@ -11,9 +11,9 @@ LOG_EVERY_S = 30.0
 
 
 @contextmanager
-def progress_bar(total: int | None, done: int = 0) -> Iterator[Callable[[str], None]]:
+def progress_bar(total: int | None, done: int = 0, shown: bool = True) -> Iterator[Callable[[str], None]]:
     """Gives a function to call, with a note, after each unit of work."""
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = Console(stderr=True, markup=False, highlight=False, quiet=not shown)
     columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task, logged_at = progress.add_task("", total=total, completed=done), time.monotonic()

@@ -16,36 +16,70 @@ BLOCK = 4  # pixels that one cell of the first level stands for, each way
 CONTRAST_GAIN = 8.0  # brings speckle, a few hundredths of full scale, near unit size
 
 
-class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+class Factored(nn.Module):
+    """A kernel that trains as a product of two wider ones, which learns faster, and runs as their product."""
+
+    def __init__(self, width: int, side: int) -> None:
         super().__init__()
-        self.look = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.spread = nn.Conv2d(width, 2 * width, side, bias=False)
+        self.gather = nn.Conv2d(2 * width, width, 1, bias=False)
+
+    @property
+    def weight(self) -> Tensor:
+        return torch.einsum("om,mihw->oihw", self.gather.weight[..., 0, 0], self.spread.weight) * 1.5
+
+
+class Residual(nn.Module):
+    """A 2×2 kernel has no middle, so those take turns in which way they `lean`."""
+
+    def __init__(self, width: int, side: int, lean: int, factored: bool) -> None:
+        super().__init__()
+        self._padding = (lean, 1 - lean) * 2 if side == 2 else None
+        self.look = Factored(width, side) if factored else nn.Conv2d(width, width, side, bias=False)
         self.mix = nn.Conv2d(width, width, 1, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
+        padded = functional.pad(features, self._padding) if self._padding else features
+        seen = functional.conv2d(padded, self.look.weight, padding=0 if self._padding else 1)
         # Not the paper's ReLU: with no bias or batch norm to revive them, most of those die in training.
-        change: Tensor = self.mix(self.look(features).abs())
+        change: Tensor = self.mix(seen.abs())
         return features + change
-
-
-def _stack(width: int, depth: int) -> nn.Sequential:
-    return nn.Sequential(*(Residual(width) for _ in range(depth)))
 
 
 class RealTimeUNet(nn.Module):
     """Maps (N, 1, H, W) grey images to despeckled ones. H and W are multiples of `stride`."""
 
-    def __init__(self, widths: Sequence[int], depths: Sequence[int], residual: bool = True) -> None:
+    def __init__(
+        self,
+        widths: Sequence[int],
+        depths: Sequence[int],
+        residual: bool = True,
+        decoder_depths: Sequence[int] = (),
+        factored: bool = False,
+    ) -> None:
         super().__init__()
         self.residual = residual
         self.stride: int = BLOCK * 2 ** (len(widths) - 1)
         self.stem = nn.Conv2d(1, widths[0], 2 * BLOCK, BLOCK, bias=False)
-        self.encoders = nn.ModuleList(map(_stack, widths, depths))
-        self.decoders = nn.ModuleList(map(_stack, widths[:-1], depths))
+
+        def stack(level: int, depth: int, before: int = 0) -> nn.Module:
+            # The first level costs most, and gains more from many small steps than from a few wide ones.
+            side = 3 if level else 2
+            return nn.Sequential(*(Residual(widths[level], side, (before + at) % 2, factored) for at in range(depth)))
+
+        self.encoders = nn.ModuleList(stack(level, depth) for level, depth in enumerate(depths))
+        self.decoders = nn.ModuleList(
+            stack(level, depth, depths[level]) for level, depth in enumerate(decoder_depths or depths[:-1])
+        )
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in pairwise(widths))
         self.head = nn.Conv2d(widths[0], BLOCK * BLOCK, 3, padding=1, bias=False)
         nn.init.zeros_(self.head.weight)
+
+    def plain_weights(self) -> dict[str, Tensor]:
+        """For the same network without `factored`."""
+        layers = ((name, layer) for name, layer in self.named_modules() if isinstance(layer, nn.Conv2d | Factored))
+        return {f"{name}.weight": layer.weight.detach() for name, layer in layers if ".look." not in name}
 
     def forward(self, image: Tensor) -> Tensor:
         filters = self.stem.weight - self.stem.weight.mean((2, 3), keepdim=True)

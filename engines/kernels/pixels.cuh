@@ -20,6 +20,12 @@ constexpr float LUMA_RED = 0.299f, LUMA_BLUE = 0.114f, TINT_FLOOR = 1.0f / 16;
 __device__ inline int thread_column() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline int thread_row() { return blockIdx.y * blockDim.y + threadIdx.y; }
 
+__device__ inline int mirrored(int index, int side) {
+    if (side == 1) return 0;
+    index = (index < 0 ? -index : index) % (2 * (side - 1));
+    return index < side ? index : 2 * (side - 1) - index;
+}
+
 __device__ inline float white_of(int bits) { return (1 << bits) - 1; }
 
 __device__ inline float load_sample(const void* frame, int index, int bits) {

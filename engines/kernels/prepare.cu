@@ -1,11 +1,5 @@
 // Before the network: colour to luma, normalise, pad and cast. One thread for each padded pixel.
 
-__device__ inline int mirrored(int index, int side) {
-    if (side == 1) return 0;
-    index %= 2 * (side - 1);
-    return index < side ? index : 2 * (side - 1) - index;
-}
-
 extern "C" __global__ void prepare(const void* frame, void* network_in, int height, int width, int channels,
                                    int bits, int padded_height, int padded_width, int real_bits) {
     const int row = thread_row(), column = thread_column();

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..arrays import Layout, Pixels, bits_in_use, eight_bit
+from ..arrays import Layout, Pixels, eight_bit
 from ..errors import UnspeckleError
 from .area import CELL, AreaFinder
 from .colour import coloured, coloured_on_grey
@@ -62,19 +62,18 @@ class ScreenReader:
     """Follows one cine at one frame size. `fixed` replaces the search for the image area."""
 
     def __init__(self, size: tuple[int, ...], fixed: Box | None, hints: Sequence[Hint]) -> None:
-        self.size = height, width = size
+        height, width = size
         self._fixed = fixed and fixed.within(width, height)
         if fixed and self._fixed and not self._fixed.area:
             raise UnspeckleError(
                 f"the region {','.join(map(str, fixed))} is outside the {width}×{height} frame; correct it"
             )
         self._area, self._framing = AreaFinder(hints), Framing(width, height)
-        self._grey, self._bits = True, 8
+        self._grey = True
         self._before: tuple[Box, Pixels] | None = None
 
-    def read(self, frame: Pixels, overlays: OverlayFinder) -> Mask | None:
-        self._bits = max(self._bits, bits_in_use(frame))
-        stored, frame = frame, eight_bit(frame, self._bits)
+    def read(self, frame: Pixels, bits: int, overlays: OverlayFinder) -> Mask | None:
+        stored, frame = frame, eight_bit(frame, bits)
         luma = frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
         if not (found := self._image_area(luma)):
             return None

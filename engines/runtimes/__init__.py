@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..catalogue import PLAN_SUFFIXES
+from ..catalogue import FILTER_SUFFIX, PLAN_SUFFIXES
 from ..drivers import open_driver
 from ..drivers.contract import NoGpuError
 from ..errors import UnspeckleError
@@ -13,6 +13,10 @@ RUNTIMES = ("auto", "tensorrt", "openvino")
 
 def open_runtime(choice: str, network: Path, threads: int | None) -> Runtime:
     """`auto` takes the CPU only where there is no GPU to use. A GPU that fails is an error."""
+    if network.suffix.lower() == FILTER_SUFFIX:
+        from .filters import FilterRuntime
+
+        return FilterRuntime(network, threads)
     prebuilt, note = network.suffix.lower() in PLAN_SUFFIXES, "CPU"
     if choice != "openvino":
         try:

@@ -15,6 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Floats, Layout, Pixels
+from ..temporal import Past
 
 STRIDE = 32
 LAYOUTS_KEPT = 4
@@ -28,10 +29,10 @@ class Runtime(Protocol):
 
     def is_ready_for(self, layout: Layout) -> bool: ...
 
-    def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
+    def run(self, frame: Pixels, strength: float, tissue: Pixels | None, past: Past | None = None) -> Pixels:
         """A new array like `frame`. The first call for a layout compiles.
 
-        `tissue` is (H, W) uint8: 0 keeps a pixel exact, 255 filters it fully.
+        `tissue` is (H, W) uint8: 0 keeps a pixel exact, 255 filters it fully. With a `past`, the result is steadied.
         """
 
 

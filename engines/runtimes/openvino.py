@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Layout, Pixels
+from ..diffusion import SAMPLER_INPUTS, one_hot, step_weights
 from ..errors import UnspeckleError
+from ..temporal import Past, steadied
 from .contract import LAYOUTS_KEPT, LUMA, TINT_FLOOR, mirrored_indices, padded
 from .telemetry import import_openvino
 
@@ -43,7 +45,7 @@ class OpenVinoRuntime:
     def is_ready_for(self, layout: Layout) -> bool:
         return layout in self._requests
 
-    def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
+    def run(self, frame: Pixels, strength: float, tissue: Pixels | None, past: Past | None = None) -> Pixels:
         layout = Layout.of(frame)
         request = self._requests[layout] = self._requests.pop(layout, None) or self._compile(layout)
         if len(self._requests) > LAYOUTS_KEPT:
@@ -53,7 +55,7 @@ class OpenVinoRuntime:
         weights[:] = 255 if tissue is None else tissue
         scale[:] = strength / 255
         result = request.infer(share_outputs=True)[0]
-        return np.array(result).reshape(frame.shape)
+        return steadied(np.array(result).reshape(frame.shape), past)
 
     def _compile(self, layout: Layout) -> Any:
         try:
@@ -94,15 +96,30 @@ class OpenVinoRuntime:
     def _filtered(self, luma: Any, layout: Layout) -> Any:
         """The network's output for `luma`: normalised and padded on the way in, cropped on the way out."""
         shape = [1, 1, padded(layout.height), padded(layout.width)]
-        network = self._network.clone()
-        network.reshape({network.input(): shape})
-        if list(network.output().get_shape()) != shape:
-            raise RuntimeError("the output's shape differs from the input's")
         image = ops.multiply(luma, np.float32(1 / layout.white))
         for axis, side in ((2, layout.height), (3, layout.width)):
             if side != padded(side):
                 image = ops.gather(image, mirrored_indices(side), np.int32(axis))
-        image = ops.convert(image, network.input().get_element_type())
-        network.get_parameters()[0].output(0).replace(image.output(0))
-        output = ops.convert(network.get_results()[0].input_value(0), np.float32)
+        is_sampler = tuple(each.any_name for each in self._network.inputs) == SAMPLER_INPUTS
+        output = self._sampled(image, shape) if is_sampler else self._applied(shape, image)
         return ops.slice(output, np.array([0, 0]), np.array(layout.shape[:2]), np.array([1, 1]), np.array([2, 3]))
+
+    def _sampled(self, image: Any, shape: list[int]) -> Any:
+        """All the steps, one after the other in one graph."""
+        steps = self._network.input("step").get_shape()[0]
+        state = ops.constant(np.zeros(shape, np.float32))
+        for step, (keep, take) in enumerate(step_weights(steps)):
+            correction = ops.subtract(self._applied(shape, image, state, ops.constant(one_hot(step, steps))), image)
+            state = ops.add(ops.multiply(state, np.float32(keep)), ops.multiply(correction, np.float32(take)))
+        return self._applied(shape, image, state, ops.constant(one_hot(steps - 1, steps)))
+
+    def _applied(self, shape: list[int], *inputs: Any) -> Any:
+        network = self._network.clone()
+        if len(network.inputs) != len(inputs):
+            raise RuntimeError("the network has other inputs")
+        network.reshape(dict.fromkeys(network.inputs[:2], shape))
+        if list(network.output().get_shape()) != shape:
+            raise RuntimeError("the output's shape differs from the input's")
+        for parameter, given in zip(network.get_parameters(), inputs, strict=True):
+            parameter.output(0).replace(ops.convert(given, parameter.get_element_type()).output(0))
+        return ops.convert(network.get_results()[0].input_value(0), np.float32)

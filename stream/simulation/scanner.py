@@ -1,5 +1,6 @@
 """What a scanner does to echoes on their way to the screen."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -21,10 +22,12 @@ class Processing:
     sharpening: float = 0.0
     speckle_share: float = 1.0  # what the vendor's own speckle filter leaves
     jpeg_quality: int | None = None
+    smoothing_aspect: float = 1.3
+    null_filling: float = 0.0  # 0 leaves speckle's dark nulls as the logarithm makes them, 1 as the amplitude has them
 
     def filter(self, image_db: Floats) -> Floats:
         if self.smoothing_px:
-            image_db = blur(image_db, self.smoothing_px, 1.3 * self.smoothing_px)
+            image_db = blur(image_db, self.smoothing_px, self.smoothing_aspect * self.smoothing_px)
         if self.sharpening:
             image_db = image_db + self.sharpening * (image_db - blur(image_db, 2, 2))
         return image_db
@@ -50,7 +53,12 @@ def scan(rng: Generator, tissue: Tissue, probe: Probe, processing: Processing) -
     beams = Beams(probe, *tissue.scatter_db.shape)
     echoes = Echoes(tissue, beams)
     mean_db, diffuse_share = echoes.mean_db()
-    speckle_db = processing.filter(echoes.detect_db(echoes.fields(rng)) - mean_db) * processing.speckle_share
+    speckle_db = echoes.detect_db(echoes.fields(rng)) - mean_db
+    if processing.null_filling:
+        power = processing.null_filling * np.float32(math.log(10) / 20)
+        speckle_db = np.expm1(power * speckle_db) / power
+        speckle_db -= diffuse_share * (speckle_db.mean() / diffuse_share.mean())
+    speckle_db = processing.filter(speckle_db) * processing.speckle_share
     mean_db = processing.filter(mean_db)
 
     # The grey curve bends and clips, so the mean grey is not the grey of the mean echo.
@@ -93,4 +101,19 @@ def random_processing(rng: Generator) -> Processing:
         sharpening=rng.uniform(0, 1) if rng.random() < 0.25 else 0.0,
         speckle_share=rng.uniform(0.35, 1) if rng.random() < 0.35 else 1.0,
         jpeg_quality=int(rng.integers(60, 96)) if rng.random() < 0.2 else None,
+    )
+
+
+def vendor_processing(rng: Generator) -> Processing:
+    """As clinical scanners store pictures: darker and fainter than raw speckle, and with its nulls filled."""
+    return Processing(
+        range_db=rng.uniform(40, 75),
+        level=rng.uniform(0.22, 0.6),
+        gamma=log_uniform(rng, 1.1, 2.0),
+        smoothing_px=rng.uniform(0.3, 1.5),
+        sharpening=rng.uniform(0, 1) if rng.random() < 0.3 else 0.0,
+        speckle_share=rng.uniform(0.5, 1.3),
+        jpeg_quality=int(rng.integers(65, 96)) if rng.random() < 0.2 else None,
+        smoothing_aspect=log_uniform(rng, 1.2, 3),
+        null_filling=rng.uniform(0.3, 1),
     )

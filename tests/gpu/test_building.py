@@ -14,7 +14,7 @@ from samples import anatomy, difference, save_halving_network, save_network
 from unspeckle import Despeckler
 from unspeckle.engines.catalogue import ENGINES, find_network
 from unspeckle.engines.kernels import cubin, kernel_files
-from unspeckle.engines.runtimes.tensorrt.building import Blueprint
+from unspeckle.engines.runtimes.tensorrt.building import Blueprint, build_plan
 from unspeckle.engines.runtimes.tensorrt.precision import with_precision
 
 pytestmark = pytest.mark.usefixtures("tensorrt_rtx")
@@ -35,13 +35,18 @@ def test_the_kernels_compile(sm):
 
 @pytest.mark.parametrize(
     ("engine", "precision"),
-    [*((name, "fp16") for name, engine in ENGINES.items() if engine.network), ("prssd", "fp32"), ("prssd", "int8")],
+    [("ddpm-4", "fp16"), ("prssd", "fp32"), ("prssd", "int8")],
 )
-def test_shipped_networks_build(tmp_path, engine, precision):
+def test_the_build_command(tmp_path, engine, precision):
     succeed("build", "--engine", engine, "--precision", precision, "--target", "sm86", "-o", tmp_path / "a.engine")
     (cached,) = (tmp_path / "cache").iterdir()
     assert cached.read_bytes() == (tmp_path / "a.engine").read_bytes()
     assert cached.stat().st_size > find_network(engine).stat().st_size / 4
+
+
+@pytest.mark.parametrize("engine", [name for name, each in ENGINES.items() if each.file and not each.is_filter])
+def test_shipped_networks_build(tensorrt_rtx, engine):
+    assert len(build_plan(tensorrt_rtx, Blueprint(find_network(engine), "fp16", 86, ""))) > 50_000
 
 
 def test_fp16_is_fp16_throughout():

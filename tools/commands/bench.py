@@ -22,6 +22,8 @@ from ..benchmark import run_benchmark
 def bench(
     engine: Annotated[list[str] | None, Option(help="May be repeated.", show_default="all")] = None,
     runtime: options.Runtime = "auto",
+    steps: options.SamplerSteps = None,
+    scanner: options.Scanner = None,
     threads: Annotated[int, Option(min=1, help="CPU threads, for engines and peers alike.")] = 1,
     size: Annotated[str, Option(help="The frame's width and height.")] = "640x480",
     rounds: Annotated[int, Option(min=1, help="How often each method gets a turn.")] = 10,
@@ -31,8 +33,10 @@ def bench(
         raise UnspeckleError(f"{size!r} is not a size; write it like 640x480")
     width, height = int(sides[1]), int(sides[2])
     check_size(width, height)
-    names = engine or [name for name in ENGINES if name != UNFILTERED]
-    result = run_benchmark([Settings(name, runtime, threads=threads) for name in names], width, height, threads, rounds)
+    names = options.stepped(engine or [name for name in ENGINES if name != UNFILTERED], steps)
+    result = run_benchmark(
+        [Settings(name, runtime, threads=threads, scanner=scanner) for name in names], width, height, threads, rounds
+    )
     if output:
         write_atomically(output, msgspec.json.format(msgspec.json.encode(result)))
     table = Table("Method", "p50 ms", "p95 ms", "× NLM", "PSNR dB", box=None)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from ...engines.atomic import write_atomically
-from ...engines.catalogue import DEFAULT_ENGINE, PLAN_SUFFIXES, find_network
+from ...engines.catalogue import DEFAULT_ENGINE, PLAN_SUFFIXES, find_network, with_steps
 from ...engines.drivers import open_driver
 from ...engines.drivers.contract import NoGpuError
 from ...engines.errors import UnspeckleError
@@ -19,11 +19,12 @@ from .. import options
 
 def build(
     engine: options.Engine = DEFAULT_ENGINE,
+    steps: options.SamplerSteps = None,
     precision: Annotated[Literal["fp16", "int8", "fp32"], Option(help="int8 quantizes first.")] = "fp16",
     target: Annotated[str | None, Option(help="A GPU family, such as sm86.", show_default="this GPU")] = None,
     output: Annotated[Path | None, Option("--output", "-o", dir_okay=False, help="Also write FILE.engine.")] = None,
 ) -> None:
-    network, library = find_network(engine), load_library()
+    network, library = find_network(engine := with_steps(engine, steps)), load_library()
     if output and output.suffix.lower() not in PLAN_SUFFIXES:
         raise UnspeckleError(f"{output} would not be taken as an engine; end its name in {', '.join(PLAN_SUFFIXES)}")
     quantized = is_quantized(read_network(network))

@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from ...engines.catalogue import DEFAULT_ENGINE, find_engine
+from ...engines.catalogue import DEFAULT_ENGINE, find_engine, with_steps
 from ...engines.errors import UnspeckleError
 from ...stream.lifeline import stop_on_signals
 from ...stream.sinks.contract import DEFAULT_PORT
@@ -20,6 +20,9 @@ def live(
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
     region: options.Region = "auto",
+    steps: options.SamplerSteps = None,
+    temporal: options.Temporal = True,
+    scanner: options.Scanner = None,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     fallback: options.Fallback = True,
     fps: options.Fps = None,
@@ -36,15 +39,18 @@ def live(
     keys: options.KeysFile = None,
 ) -> None:
     stop = stop_on_signals()
-    find_engine(engine)
-    places = [os.path.realpath(place) for place in (source, stats, record, *(to or ())) if place]
+    find_engine(engine := with_steps(engine, steps))
+    places = [os.path.realpath(place) for place in (source, stats, record, scanner, *(to or ())) if place]
     if len(set(places)) < len(places):
-        raise UnspeckleError("the source, --stats, --record and each --to must all differ; choose other names")
+        raise UnspeckleError(
+            "the source, --stats, --record, --scanner and each --to must all differ; choose other names"
+        )
     with Supervisor() as supervisor:
         captured, despeckled = supervisor.link("captured"), supervisor.link("despeckled")
         tuning = options.flags(
             engine=engine, runtime=runtime, strength=strength, threads=threads, region=region, no_fallback=not fallback
         )
+        tuning += options.flags(no_temporal=not temporal, scanner=scanner)
         viewer = options.flags(host=host, port=port, no_open=not open_browser, allow_unencrypted=allow_unencrypted)
         stages = {
             "worker": [f"--from={captured}", *options.flags(listen=despeckled, budget_ms=budget_ms), *tuning],

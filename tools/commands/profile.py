@@ -28,6 +28,9 @@ def profile(
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
     region: options.Region = "auto",
+    steps: options.SamplerSteps = None,
+    temporal: options.Temporal = True,
+    scanner: options.Scanner = None,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     fallback: options.Fallback = False,
     fps: options.Fps = None,
@@ -43,13 +46,13 @@ def profile(
         raise UnspeckleError("--glass takes one engine, and a SOURCE that sees the screen; give a camera or grabber")
     if not (output / FILES[0]).exists() and any((output / name).exists() for name in FILES):
         raise UnspeckleError(f"{output} has files that a profile would replace; choose another folder")
-    engines = {find_engine(name).name: name for name in engine or [DEFAULT_ENGINE]}
+    engines = {find_engine(name).name: name for name in options.stepped(engine or [DEFAULT_ENGINE], steps)}
     earlier = read_profile(compare) if compare else None
     check_writable(output / FILES[0])
     reader = GlassReader(source) if glass else None
     shared = options.flags(runtime=runtime, strength=strength, threads=threads, region=region, budget_ms=budget_ms)
     shared += options.flags(to=to or ["browser" if glass else "null"], no_fallback=not fallback, port=port, keys=keys)
-    shared += options.flags(fps=fps, seconds=seconds, loop=True)
+    shared += options.flags(fps=fps, seconds=seconds, loop=True, no_temporal=not temporal, scanner=scanner)
 
     runs, traces = [], {}
     sources = ["timecode"] if glass else [f"phantom:{each}" for each in dict.fromkeys(size or ())] or [source]

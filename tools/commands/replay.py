@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...engines.catalogue import DEFAULT_ENGINE
+from ...engines.catalogue import DEFAULT_ENGINE, with_steps
 from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import parse_region
 from ...engines.settings import Settings
@@ -16,7 +16,7 @@ from .. import options
 from ..extras import require
 from ..replay.batch import Batch
 from ..replay.cluster import cluster_lanes
-from ..replay.job import Order
+from ..replay.job import MISFIT_NOTE, Order
 from ..replay.lanes import Lane, local_lanes
 from ..replay.manifest import MANIFEST, printable
 from ..replay.single import replay_one
@@ -32,13 +32,16 @@ def replay(
     strength: options.Strength = 1.0,
     threads: options.Threads = None,
     region: options.Region = "auto",
+    steps: options.SamplerSteps = None,
+    temporal: options.Temporal = True,
+    scanner: options.Scanner = None,
     compare: Annotated[bool, Option("--compare", help="Write original and result side by side.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that this batch did not write.")] = False,
     jobs: Annotated[int | None, Option(min=1, help="Files at a time.", show_default="1, or all of a cluster")] = None,
     cluster: Annotated[str | None, Option(help="Run a folder on Ray: its address, auto or local.")] = None,
 ) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
-    order = Order(Settings(engine, runtime, strength, threads, region), compare)
+    order = Order(Settings(with_steps(engine, steps), runtime, strength, threads, region, temporal, scanner), compare)
     output = Path(destination)
     if not source.is_dir():
         output = output / source.name if destination.endswith(("/", os.sep)) else output
@@ -62,6 +65,8 @@ def replay(
     failures = [entry for entry in batch.entries if entry.outcome == "failed"]
     for entry in failures[:LISTED_FAILURES]:
         print(entry.reason)
+    if misfits := sum(MISFIT_NOTE in entry.reason for entry in batch.entries):
+        print(f"The scanner file does not fit {misfits} file(s), which got the general engine")
     print(", ".join(f"{count} {what}" for what, count in batch.tally.items()), printable(f"(see {output / MANIFEST})"))
     if failures:
         raise UnspeckleError(

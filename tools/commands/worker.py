@@ -2,7 +2,7 @@
 
 import cv2
 
-from ...engines.catalogue import DEFAULT_ENGINE
+from ...engines.catalogue import DEFAULT_ENGINE, with_steps
 from ...engines.settings import Settings
 from ...stream.lifeline import stage_stop_event
 from ...stream.links.keys import load_keys
@@ -19,9 +19,12 @@ def worker(
     threads: options.Threads = None,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     region: options.Region = "auto",
+    steps: options.SamplerSteps = None,
+    temporal: options.Temporal = True,
+    scanner: options.Scanner = None,
     fallback: options.Fallback = True,
     keys: options.KeysFile = None,
 ) -> None:
     cv2.setNumThreads(1)  # its threads would spin on the cores that the engine needs next
-    settings = Settings(engine, runtime, strength, threads, region)
+    settings = Settings(with_steps(engine, steps), runtime, strength, threads, region, temporal, scanner)
     run_worker(settings, upstream, listen, budget_ms, stage_stop_event(), load_keys(keys), fallback)

@@ -35,6 +35,12 @@ def _outcomes(tests: Path | None) -> Iterator[Outcome]:
     for name in DRIVERS:
         yield attempt(f"Kernels against NumPy, through {name}", partial(_kernels, name))
     driver = open_driver()
+    yield attempt("The temporal kernel against the CPU", lambda: parity.temporal_kernel_matches(driver))
+    yield attempt("The sampler's kernel against NumPy", lambda: parity.sampler_kernel_matches(driver))
+    for engine in ("ddpm-4", "lprnn"):
+        yield attempt(
+            f"{engine} on TensorRT FP16 against the CPU", partial(parity.matches_cpu, driver, "fp16", 2, engine)
+        )
     yield attempt("TensorRT FP32 against the CPU", lambda: parity.matches_cpu(driver, "fp32", 1))
     yield attempt(
         "TensorRT FP16 against FP32",

@@ -1,17 +1,20 @@
 """Whether the GPU gives the CPU's pixels."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import numpy as np
 
 from ...engines.arrays import Floats, Layout, Pixels
 from ...engines.catalogue import DEFAULT_ENGINE, find_network
+from ...engines.diffusion import one_hot, reference_sampler
 from ...engines.drivers.contract import Driver
 from ...engines.errors import UnspeckleError
 from ...engines.runtimes.contract import Runtime, padded, reference
 from ...engines.runtimes.tensorrt.library import load_library
 from ...engines.runtimes.tensorrt.runtime import TensorRtRuntime
 from ...engines.runtimes.tensorrt.sequence import BoundNetwork, FrameSequence
+from ...engines.temporal import Past, steadied
 
 LAYOUTS = (Layout(480, 640, 1, 8), Layout(431, 637, 3, 8), Layout(97, 33, 1, 16), Layout(5, 70, 3, 16))
 
@@ -19,11 +22,16 @@ LAYOUTS = (Layout(480, 640, 1, 8), Layout(431, 637, 3, 8), Layout(97, 33, 1, 16)
 class FixedNetwork:
     """Always gives the same image, so that the kernels can be checked without TensorRT."""
 
-    def __init__(self, driver: Driver, output: Floats) -> None:
+    def __init__(self, driver: Driver, output: Floats, sampler_steps: int = 0) -> None:
         self._driver, self._output = driver, output
         self.real_bits = 8 * output.itemsize
+        self.sampler_steps = sampler_steps
+        self.sources: Sequence[int] = ()
 
-    def bind(self, size: tuple[int, int], source: int, target: int, stream: int, owner: ExitStack) -> BoundNetwork:
+    def bind(
+        self, size: tuple[int, int], sources: Sequence[int], target: int, stream: int, owner: ExitStack
+    ) -> BoundNetwork:
+        self.sources = sources
         pinned = self._driver.allocate_pinned(self._output.nbytes, owner)
         pinned[:] = self._output.view(np.uint8).ravel()
         self._driver.upload(pinned, target)
@@ -67,8 +75,40 @@ def kernels_match_numpy(driver: Driver) -> str:
     return _within(1, worst)
 
 
-def tensorrt(driver: Driver, precision: str) -> TensorRtRuntime:
-    return TensorRtRuntime(find_network(DEFAULT_ENGINE), load_library(), driver, precision)
+def temporal_kernel_matches(driver: Driver) -> str:
+    rng, worst = np.random.default_rng(2), 0.0
+    for layout in LAYOUTS:
+        frame, level = speckle(layout), layout.white / 255
+        drift = rng.normal(size=frame.shape) * np.linspace(0, 8, frame.size).reshape(frame.shape) * level
+        past = Past(np.asarray((frame + drift).clip(0, layout.white), layout.dtype), 6 * level)
+        output = np.zeros((padded(layout.height), padded(layout.width)), np.float32)
+        with driver.current(), ExitStack() as owner:
+            result = FrameSequence(driver, FixedNetwork(driver, output), layout, owner).run(frame, 0, None, past)
+        worst = max(worst, _worst(result, steadied(frame, past)))
+    return _within(1, worst)
+
+
+def sampler_kernel_matches(driver: Driver) -> str:
+    layout, steps, worst = LAYOUTS[0], 4, 0.0
+    frame, output = speckle(layout), np.random.default_rng(3).random(layout.shape, np.float32)
+    network, states = FixedNetwork(driver, output, steps), list[Floats]()
+
+    def fixed(image: Floats, state: Floats, step: Floats) -> Floats:
+        states.append(state)
+        return output
+
+    reference_sampler(fixed, frame / np.float32(255), steps)
+    with driver.current(), ExitStack() as owner:
+        FrameSequence(driver, network, layout, owner).run(frame, 1, None)
+        for address, expected in zip(network.sources[1:], (states[-1], one_hot(steps - 1, steps)), strict=True):
+            driver.download(address, pinned := driver.allocate_pinned(expected.nbytes, owner))
+            driver.synchronize()
+            worst = max(worst, 255 * float(abs(pinned.view(np.float32) - expected.ravel()).max()))
+    return _within(0.01, worst)
+
+
+def tensorrt(driver: Driver, precision: str, engine: str = DEFAULT_ENGINE) -> TensorRtRuntime:
+    return TensorRtRuntime(find_network(engine), load_library(), driver, precision)
 
 
 def runtimes_match(one: Runtime, other: Runtime, limit: float) -> str:
@@ -76,8 +116,8 @@ def runtimes_match(one: Runtime, other: Runtime, limit: float) -> str:
     return _within(limit, max(_worst(one.run(frame, 1, None), other.run(frame, 1, None)) for frame in frames))
 
 
-def matches_cpu(driver: Driver, precision: str, limit: float) -> str:
-    gpu = tensorrt(driver, precision)
+def matches_cpu(driver: Driver, precision: str, limit: float, engine: str = DEFAULT_ENGINE) -> str:
+    gpu = tensorrt(driver, precision, engine)
     from ...engines.runtimes.openvino import OpenVinoRuntime
 
-    return runtimes_match(gpu, OpenVinoRuntime(find_network(DEFAULT_ENGINE), None), limit)
+    return runtimes_match(gpu, OpenVinoRuntime(find_network(engine), None), limit)

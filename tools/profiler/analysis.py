@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ...stream.sources.pacing import CATCH_UP_NS
-from ...stream.statistics import Report
+from ...stream.statistics import Report, stage_durations_ms
 from ...stream.trace import Painted, Shown
 
 UNSEEN = "Time inside the scanner, the grabber and the monitor is not seen. --glass measures all of it but the scanner."
@@ -68,8 +68,7 @@ class Profile(msgspec.Struct, frozen=True):
 
 
 def durations_ms(frame: Shown) -> dict[str, float]:
-    times_ns = pairwise([frame.captured_ns, *frame.stamps_ns.values()])
-    return {stage: (end - start) / 1e6 for stage, (start, end) in zip(frame.stamps_ns, times_ns, strict=True)}
+    return stage_durations_ms(frame.captured_ns, frame.stamps_ns)
 
 
 def latency_ms(frame: Shown) -> float:
@@ -109,15 +108,16 @@ def analyse(name: str, statistics: Report, trace: Sequence[Shown | Painted]) -> 
         stages["paint"].append(max(0, paint.paint_ms - latencies[paint.number] - paint.encode_ms))
     spreads = {stage: Spread.of(stages[stage]) for stage in ADVICE if stage in stages}
     worst, due = max(frames, key=latency_ms), Spread.of(due_latencies_ms(frames))
+    shown = Spread.of([latency_ms(frame) for frame in frames])
     within_budget = due.p99 <= statistics.budget_ms
     budgeted = [stage for stage in spreads if stage not in ("encode", "paint")]
     # Where typical frames are in time, the budget went on a stall.
-    stalled = not within_budget and Spread.of(list(latencies.values())).p95 <= statistics.budget_ms / 1.5
+    stalled = not within_budget and shown.p95 <= statistics.budget_ms / 1.5
     bottleneck = max(budgeted, key=lambda stage: spreads[stage].max if stalled else spreads[stage].p95)
     return Run(
         name,
         statistics,
-        Spread.of([latency_ms(frame) for frame in frames]),
+        shown,
         due,
         spreads,
         WorstFrame(

@@ -46,7 +46,8 @@ def cluster_lanes(order: Order, address: str, count: int | None) -> Iterator[lis
         gpus = 0 if settings.runtime == "openvino" else int(resources.get("GPU", 0))
         threads = settings.threads or 1
         engine = settings.engine if settings.engine in ENGINES else str(Path(settings.engine).resolve())
-        order = replace(order, settings=replace(settings, engine=engine, threads=threads))
+        scanner = settings.scanner and str(Path(settings.scanner).resolve())
+        order = replace(order, settings=replace(settings, engine=engine, threads=threads, scanner=scanner))
         room = min(gpus or 1 << 30, int(resources.get("CPU", 0)) // threads)
         if not room:
             raise UnspeckleError(f"the cluster has fewer than {threads} cores; add nodes or lower --threads")

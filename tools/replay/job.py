@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,12 +16,14 @@ import numpy as np
 from ...engines.cache import digest
 from ...engines.catalogue import WEIGHTS, find_engine
 from ...engines.cine import Cine
+from ...engines.scanner import read_scanner
 from ...engines.settings import Settings
 from ...stream.files import write_recording
 from ...stream.files.contract import ASSUMED_FPS, Origin, Picture, Recording
 from ...stream.files.kinds import WRITERS
 
 FRAMES_AHEAD = 3
+MISFIT_NOTE = "the scanner file was not applied"
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,15 @@ class Order:
         """All that decides the pixels. It goes into DICOM objects and manifests."""
         settings, engine = self.settings, find_engine(self.settings.engine)
         parts = [f"unspeckle {metadata.version('unspeckle')}", f"engine {engine.name}"]
-        if engine.network:
-            parts.append(f"weights sha256 {digest(engine.network.read_bytes())}")
+        if engine.file:
+            parts.append(f"weights sha256 {digest(engine.file.read_bytes())}")
             parts.append(f"masks sha256 {digest((WEIGHTS / 'overlays.onnx').read_bytes())}")
+        if settings.scanner:
+            parts.append(
+                f"scanner sha256 {digest(msgspec.json.encode(read_scanner(Path(settings.scanner))))} where it fits"
+            )
         parts += [f"strength {settings.strength:g}", f"region {settings.region}"]
+        parts.append(f"temporal {'on' if settings.temporal else 'off'}")
         return ", ".join(parts + ["original and result side by side"] * self.compare)
 
 
@@ -78,7 +86,7 @@ class Replayer:
         self, recording: Recording, write: Callable[[Iterator[Picture]], None], advance: Callable[[], None]
     ) -> Done:
         """Decoding, filtering and `write` each get a thread."""
-        cine, frames = Cine(recording.hints), 0
+        cine, frames, misfits = Cine(recording.hints), 0, Counter[str]()
         found_tissue = self._despeckler.runtime == "none" or not self._despeckler.strength  # as none is looked for
 
         def filtered() -> Iterator[Picture]:
@@ -87,6 +95,7 @@ class Replayer:
                 for picture in pictures:
                     clean = self._despeckler.step(picture.pixels, cine)
                     frames, found_tissue = frames + 1, found_tissue or cine.mask is not None
+                    misfits.update(filter(None, [cine.misfit]))
                     advance()
                     if self._order.compare:
                         alpha = None if picture.alpha is None else np.hstack([picture.alpha] * 2)
@@ -100,6 +109,7 @@ class Replayer:
         notes += [f"no timing stated, so {ASSUMED_FPS:g} frames a second are assumed"] * (
             frames > 1 and not recording.fps
         )
+        notes += [f"{MISFIT_NOTE} to {count} frame(s), as {why}" for why, count in misfits.items()]
         return Done(frames, found_tissue, "; ".join(notes))
 
 

@@ -67,7 +67,8 @@ def build_plan(library: Library, blueprint: Blueprint) -> bytes:
     config = builder.create_builder_config()
     profile = builder.create_optimization_profile()
     sizes = ((STRIDE, STRIDE), TUNED_FOR, (blueprint.longest_side,) * 2)
-    profile.set_shape(network.get_input(0).name, *((1, 1, *size) for size in sizes))
+    for image in range(min(network.num_inputs, 2)):  # a sampler has two
+        profile.set_shape(network.get_input(image).name, *((1, 1, *size) for size in sizes))
     config.add_optimization_profile(profile)
     config.max_aux_streams = 0
     config.clear_flag(api.BuilderFlag.TF32)  # FP32 is the reference for the other precisions

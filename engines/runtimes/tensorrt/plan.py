@@ -1,10 +1,11 @@
 """A TensorRT plan that is loaded on the GPU."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from ...diffusion import SAMPLER_INPUTS
 from ...drivers.contract import gpu_failure
 from ...errors import UnspeckleError
 from .building import Blueprint, build_plan
@@ -28,11 +29,17 @@ class Plan:
         if engine is None:
             raise UnusablePlanError(f"TensorRT cannot load {name} ({library.complaint()}); run `unspeckle build` here")
         tensors = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        tensors.sort(key=lambda tensor: engine.get_tensor_mode(tensor) != api.TensorIOMode.INPUT)
+        inputs = [tensor for tensor in tensors if engine.get_tensor_mode(tensor) == api.TensorIOMode.INPUT]
+        is_sampler = set(inputs) == set(SAMPLER_INPUTS)
         kinds = {engine.get_tensor_dtype(tensor) for tensor in tensors}
-        if len(tensors) != 2 or kinds not in ({api.DataType.HALF}, {api.DataType.FLOAT}):
+        if (
+            len(tensors) != len(inputs) + 1
+            or not (is_sampler or len(inputs) == 1)
+            or kinds not in ({api.DataType.HALF}, {api.DataType.FLOAT})
+        ):
             raise UnspeckleError(f"{name} must map one (1, 1, H, W) float image to another; export it so")
-        self._input, self._output = tensors
+        self._inputs, (self._output,) = SAMPLER_INPUTS if is_sampler else inputs, set(tensors) - set(inputs)
+        self.sampler_steps: int = engine.get_tensor_shape("step")[0] if is_sampler else 0
         self._config: Any = None
         self.real_bits = 16 if api.DataType.HALF in kinds else 32
 
@@ -48,17 +55,19 @@ class Plan:
         entry.write(serialized)
         return cls(library, serialized, name)
 
-    def bind(self, size: tuple[int, int], source: int, target: int, stream: int, owner: ExitStack) -> BoundNetwork:
+    def bind(
+        self, size: tuple[int, int], sources: Sequence[int], target: int, stream: int, owner: ExitStack
+    ) -> BoundNetwork:
         # A context for each size: a captured graph holds on to its context's state.
         contexts = [self._new_context()]
         owner.callback(contexts.clear)
         shape = (1, 1, *size)
-        if not contexts[0].set_input_shape(self._input, shape):
+        if not all(contexts[0].set_input_shape(name, shape) for name in self._inputs[:2]):
             raise UnspeckleError(f"{self._name} was not built for frames of {size[1]}×{size[0]}; use its ONNX file")
         if tuple(contexts[0].get_tensor_shape(self._output)) != shape:
             raise UnspeckleError(f"{self._name} must map one (1, 1, H, W) float image to another; export it so")
-        self._succeed(contexts[0].set_tensor_address, self._input, source)
-        self._succeed(contexts[0].set_tensor_address, self._output, target)
+        for name, address in zip([*self._inputs, self._output], [*sources, target], strict=True):
+            self._succeed(contexts[0].set_tensor_address, name, address)
         return BoundNetwork(
             enqueue=lambda: self._succeed(contexts[0].execute_async_v3, stream),
             capturable=lambda: not self._library.is_rtx or contexts[0].is_stream_capturable(stream),

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ...diffusion import SAMPLER_INPUTS
 from ...errors import UnspeckleError
 from ..telemetry import import_onnx_runtime
 from .library import INSTALL
@@ -22,13 +23,22 @@ def read_network(path: Path) -> Any:
     graph = model.graph
     constants = {constant.name for constant in graph.initializer}
     inputs = [tensor for tensor in graph.input if tensor.name not in constants]
-    shapes = [tensor.type.tensor_type.shape.dim for tensor in (*inputs, *graph.output)]
-    if len(inputs) != 1 or len(shapes) != 2 or any(len(shape) != 4 or shape[1].dim_value > 1 for shape in shapes):
+    images = 2 if is_sampler(model) else 1
+    shapes = [tensor.type.tensor_type.shape.dim for tensor in (*inputs[:images], *graph.output)]
+    if (
+        len(inputs) != 2 * images - 1
+        or len(graph.output) != 1
+        or any(len(shape) != 4 or shape[1].dim_value > 1 for shape in shapes)
+    ):
         raise UnspeckleError(f"{path} must map one (1, 1, H, W) float image to another; export it so")
     for batch, channels, height, width in shapes:
         batch.dim_value, channels.dim_value, height.dim_param, width.dim_param = 1, 1, "height", "width"
     graph.ClearField("value_info")
     return model
+
+
+def is_sampler(model: Any) -> bool:
+    return tuple(tensor.name for tensor in model.graph.input) == SAMPLER_INPUTS
 
 
 def is_quantized(model: Any) -> bool:

@@ -9,6 +9,7 @@ from ...arrays import Layout, Pixels
 from ...catalogue import PLAN_SUFFIXES
 from ...drivers.contract import Driver
 from ...errors import UnspeckleError
+from ...temporal import Past
 from ..contract import LAYOUTS_KEPT
 from .building import USUAL_SIDE, Blueprint, covering_side
 from .library import Library
@@ -33,9 +34,9 @@ class TensorRtRuntime:
     def is_ready_for(self, layout: Layout) -> bool:
         return layout in self._sequences
 
-    def run(self, frame: Pixels, strength: float, tissue: Pixels | None) -> Pixels:
+    def run(self, frame: Pixels, strength: float, tissue: Pixels | None, past: Past | None = None) -> Pixels:
         with self._sequence(Layout.of(frame)) as sequence:
-            return sequence.run(frame, strength, tissue)
+            return sequence.run(frame, strength, tissue, past)
 
     def stages_ms(self, layout: Layout) -> dict[str, float]:
         with self._sequence(layout) as sequence:

@@ -34,11 +34,12 @@ class Execution:
         api, blueprint = self.api, self.built[plan]
         sessions = import_onnx_runtime("capi.onnxruntime_inference_collection")
         session = sessions.InferenceSession(with_precision(blueprint.network, blueprint.precision))
-        source, target = session.get_inputs()[0], session.get_outputs()[0]
-        half = source.type == "tensor(float16)"
-        engine = create_autospec(api.ICudaEngine, instance=True, num_io_tensors=2)
-        engine.get_tensor_name.side_effect = [target.name, source.name].__getitem__
-        modes = {source.name: api.TensorIOMode.INPUT, target.name: api.TensorIOMode.OUTPUT}
+        sources, target = session.get_inputs(), session.get_outputs()[0]
+        half = target.type == "tensor(float16)"
+        modes = {target.name: api.TensorIOMode.OUTPUT} | {each.name: api.TensorIOMode.INPUT for each in sources[::-1]}
+        engine = create_autospec(api.ICudaEngine, instance=True, num_io_tensors=len(modes))
+        engine.get_tensor_name.side_effect = list(modes).__getitem__
+        engine.get_tensor_shape.side_effect = {each.name: each.shape for each in sources}.__getitem__
         engine.get_tensor_mode.side_effect = modes.__getitem__
         engine.get_tensor_dtype.return_value = api.DataType.HALF if half else api.DataType.FLOAT
         engine.create_runtime_config.return_value = create_autospec(api.IRuntimeConfig, instance=True, spec_set=True)
@@ -47,16 +48,17 @@ class Execution:
 
     def context(self, session, blueprint, half):
         source, target = session.get_inputs()[0].name, session.get_outputs()[0].name
-        shapes, addresses = {}, {}
+        shapes, addresses = {each.name: each.shape for each in session.get_inputs()}, {}
 
         def tensor(name):
-            size = int(np.prod(shapes[source])) * (2 if half else 4)
+            shape = shapes.get(name, shapes[source])
+            size = int(np.prod(shape)) * (2 if half else 4)
             memory = (ctypes.c_char * size).from_address(addresses[name])
-            return np.frombuffer(memory, np.float16 if half else np.float32).reshape(shapes[source])
+            return np.frombuffer(memory, np.float16 if half else np.float32).reshape(shape)
 
         @ctypes.CFUNCTYPE(None)
         def infer():
-            tensor(target)[:] = session.run(None, {source: tensor(source)})[0]
+            tensor(target)[:] = session.run(None, {name: tensor(name) for name in shapes})[0]
 
         self.callbacks.append(infer)
         context = create_autospec(self.api.IExecutionContext, instance=True)

@@ -10,7 +10,13 @@ from unspeckle import UnspeckleError
 from unspeckle.engines.arrays import Layout
 from unspeckle.engines.runtimes.contract import LUMA, mirrored_indices, padded
 from unspeckle.engines.runtimes.tensorrt.sequence import FrameSequence
-from unspeckle.tools.gpu_check.parity import FixedNetwork, kernels_match_numpy, speckle
+from unspeckle.tools.gpu_check.parity import (
+    FixedNetwork,
+    kernels_match_numpy,
+    sampler_kernel_matches,
+    speckle,
+    temporal_kernel_matches,
+)
 
 
 def test_recorded_work_takes_fresh_data_on_any_thread(driver):
@@ -70,3 +76,8 @@ def test_masked_pixels_and_overflows_leave_the_frame_exact(driver):
 def test_an_unknown_kernel_is_an_error(driver):
     with pytest.raises(UnspeckleError, match="GPU failed"), driver.current():
         driver.kernel("nonesuch")
+
+
+def test_the_temporal_and_sampler_kernels(driver):
+    assert temporal_kernel_matches(driver).startswith("within")
+    assert sampler_kernel_matches(driver).startswith("within")

@@ -50,6 +50,20 @@ def test_fp32_matches_the_cpu_and_fp16_matches_fp32(driver):
     assert parity.runtimes_match(parity.tensorrt(driver, "fp16"), parity.tensorrt(driver, "fp32"), 2)
 
 
+@pytest.mark.parametrize("engine", ["ddpm", "ddpm-4", "lprnn"])
+def test_the_other_networks_match_the_cpu(driver, engine):
+    gpu, cpu = (Despeckler(engine, runtime) for runtime in ("tensorrt", "openvino"))
+    for frame in (FRAME, FRAME[::-1], FRAME):  # no sampler's state may reach the next frame
+        assert np.abs(gpu(frame).astype(int) - cpu(frame)).max() <= 2
+
+
+def test_a_cine_is_steadied_as_on_the_cpu(driver):
+    noise = np.random.default_rng(0).normal(0, 6, (4, *FRAME.shape))
+    frames = list((FRAME + noise).clip(0, 255).astype(np.uint8))
+    gpu, cpu = (np.array(list(Despeckler(runtime=name).video(frames)), int) for name in ("tensorrt", "openvino"))
+    assert np.abs(gpu - cpu).mean() < 0.3 * np.abs(gpu - [*map(Despeckler(), frames)]).mean()
+
+
 def test_auto_takes_the_gpu_and_strength_follows(caplog):
     with caplog.at_level("INFO"):
         despeckle = Despeckler()

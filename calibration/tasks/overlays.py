@@ -12,17 +12,17 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from ..engines.arrays import Floats, Pixels
-from ..engines.errors import UnspeckleError
-from ..engines.masks.features import STRIDE, overlay_features
-from ..stream.simulation.anatomy import random_tissue
-from ..stream.simulation.fields import blur, log_uniform
-from ..stream.simulation.probe import Probe
-from ..stream.simulation.scanner import Processing, random_probe, random_processing, scan
-from .export import Signature
-from .graphics import draw_graphic
-from .networks.overlays import OverlayNet
-from .recipe import OverlayRecipe
+from ...engines.arrays import Floats, Pixels
+from ...engines.errors import UnspeckleError
+from ...engines.masks.features import STRIDE, overlay_features
+from ...stream.simulation.anatomy import random_tissue
+from ...stream.simulation.fields import blur, log_uniform
+from ...stream.simulation.probe import Probe
+from ...stream.simulation.scanner import Processing, random_probe, random_processing, scan
+from ..export import export_onnx
+from ..graphics import draw_graphic
+from ..networks.overlays import OverlayNet
+from ..recipe import OverlayRecipe
 
 CROP_PX = 128
 CROPS_IN_PLAY = 3000
@@ -31,8 +31,6 @@ SIMULATED_SCANS = 1200
 
 
 class OverlayTask:
-    signature = Signature("features", "logits", (1, None, None, 4), STRIDE // 2)
-
     def __init__(self, recipe: OverlayRecipe, scans: Sequence[Pixels], device: torch.device) -> None:
         self.network = OverlayNet(*recipe.widths)
         self._recipe, self._scans, self._device = recipe, scans, device
@@ -50,6 +48,9 @@ class OverlayTask:
         # Missing a graphic is far worse than sparing some tissue, most of all right beside one.
         weight = 1 + (self._recipe.miss_cost - 1) * graphic - 0.7 * (rim - graphic)
         return functional.binary_cross_entropy_with_logits(self.network(features)[:, 0], graphic, weight)
+
+    def export(self, path: Path) -> list[Path]:
+        return [export_onnx(self.network, {"features": (1, None, None, 4)}, "logits", STRIDE // 2, path)]
 
     def _simulate(self, index: int) -> Pixels:
         rng = np.random.default_rng([self._recipe.seed, 1, index])

@@ -1,0 +1,1 @@
+"""Measures picture quality, for `unspeckle evaluate`. None of it needs torch."""

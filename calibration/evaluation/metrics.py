@@ -1,0 +1,106 @@
+"""The quality figures. Images are grey levels from 0 to 255; docs/evaluation.md defines each figure."""
+
+import math
+
+import cv2
+import numpy as np
+
+from ...engines.arrays import Floats, Pixels
+from ...stream.simulation.fields import blur
+from ..speckle_statistics import TISSUE_SCALE_PX
+
+SDME_BLOCK = 5
+MAPE_DARKEST = 10
+
+
+def psnr_db(result: Floats, reference: Floats) -> float:
+    from skimage.metrics import peak_signal_noise_ratio
+
+    with np.errstate(divide="ignore"):
+        return min(float(peak_signal_noise_ratio(reference, result, data_range=255)), 100)
+
+
+def ssim(result: Floats, reference: Floats) -> float:
+    from skimage.metrics import structural_similarity
+
+    return float(structural_similarity(reference, result, data_range=255))
+
+
+def snr_db(result: Floats, reference: Floats) -> float:
+    return 10 * math.log10((float(np.mean(reference**2)) + 1e-6) / (float(np.mean((result - reference) ** 2)) + 1e-6))
+
+
+def mape_percent(result: Floats, reference: Floats) -> float:
+    """Near-black pixels would swamp it, so they are left out."""
+    lit = reference >= MAPE_DARKEST
+    return 100 * float(np.mean(abs(result[lit] - reference[lit]) / reference[lit])) if lit.any() else math.nan
+
+
+def sdme_db(image: Floats) -> float:
+    """The second-derivative-like measure of enhancement (Panetta et al., 2011)."""
+    rows, columns = (side // SDME_BLOCK for side in image.shape)
+    blocks = image[: rows * SDME_BLOCK, : columns * SDME_BLOCK].reshape(rows, SDME_BLOCK, columns, SDME_BLOCK)
+    ends, middle = blocks.max((1, 3)) + blocks.min((1, 3)), 2 * blocks[:, SDME_BLOCK // 2, :, SDME_BLOCK // 2]
+    defined = ends != middle
+    return (
+        -20 * float(np.mean(np.log(abs(ends - middle)[defined] / (ends + middle)[defined])))
+        if defined.any()
+        else math.nan
+    )
+
+
+def edge_preservation(result: Floats, reference: Floats) -> float:
+    """The correlation of the two Laplacians (Sattar et al., 1997)."""
+    one, other = (cv2.Laplacian(blur(image, 1, 1), -1).ravel() for image in (result, reference))
+    one, other = one - one.mean(), other - other.mean()
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
+
+
+def enl(region: Floats) -> float:
+    """The equivalent number of looks. Rounding to grey levels sets the least variance."""
+    return float(region.mean() ** 2 / max(region.var(), 1 / 12))
+
+
+def cnr(inside: Floats, outside: Floats) -> float:
+    return float(abs(inside.mean() - outside.mean()) / math.sqrt(max(inside.var() + outside.var(), 1 / 6)))
+
+
+def gcnr(inside: Floats, outside: Floats) -> float:
+    """One less the overlap of the two histograms (Rodriguez-Molares et al., 2020)."""
+    shares = [np.histogram(region, 128, (0, 256))[0] / region.size for region in (inside, outside)]
+    return 1 - float(np.minimum(*shares).sum())
+
+
+def texture(patch: Floats) -> float:
+    """The spread of what varies faster than tissue does."""
+    return float((patch - blur(patch, TISSUE_SCALE_PX, TISSUE_SCALE_PX)).std())
+
+
+def _crossing(profile: Floats, level: float) -> float:
+    """Where a profile that starts above `level` first falls to it."""
+    below = np.flatnonzero(profile <= level)
+    if not len(below) or not below[0]:
+        return math.nan
+    at = int(below[0])
+    return at - float((level - profile[at]) / (profile[at - 1] - profile[at]))
+
+
+def point_width_px(profile: Floats) -> float:
+    """The full width at half height above the profile's ends."""
+    peak, floor = int(profile.argmax()), (profile[:3].mean() + profile[-3:].mean()) / 2
+    return sum(_crossing(side, (profile[peak] + floor) / 2) for side in (profile[peak:], profile[peak::-1]))
+
+
+def edge_width_px(profile: Floats) -> float:
+    """From 10% to 90% of the step between the profile's ends, outwards from its middle."""
+    start, end = profile[:6].mean(), profile[-6:].mean()
+    if start == end:
+        return math.nan
+    rising = (profile - start) / (end - start)
+    middle = int(np.argmin(abs(rising - 0.5)))
+    return _crossing(rising[middle::-1], 0.1) + _crossing(-rising[middle:], -0.9)
+
+
+def kept_share(put: Pixels, seen: Floats) -> float:
+    """How much of an inserted target's contrast comes through. Overshoot counts against it too."""
+    return 1 - abs(1 - float((seen * put).sum() / max((put * put).sum(), 1e-9)))

@@ -1,0 +1,110 @@
+"""Scores one method on one set of cases, beside a blur that removes as much speckle."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from ...engines.arrays import Floats, Pixels
+from . import metrics
+from .cases import Case, Layout
+from .peers import Method, gaussian
+
+_BLURS_PX = (0.2, 0.4, 0.55, 0.7, 1, 1.4, 2, 2.8, 4, 6, 9, 14)
+_POINT_REACH_PX = 18
+
+
+class Figure(msgspec.Struct, frozen=True):
+    mean: float
+    sd: float
+    count: int
+
+
+class Score(msgspec.Struct, frozen=True):
+    method: str
+    latency_ms: float
+    figures: dict[str, Figure]
+    matched_blur_px: float | None = None
+    matched_blur: dict[str, Figure] = {}
+    detail_over_blur: float | None = None
+
+    def mean(self, name: str) -> float:
+        return self.figures[name].mean
+
+
+def _object_figures(result: Floats, layout: Layout) -> Iterator[tuple[str, float]]:
+    yield "cnr", metrics.cnr(result[layout.lesion], result[layout.around_lesion])
+    yield "gcnr", metrics.gcnr(result[layout.lesion], result[layout.around_lesion])
+    profiles = [result[row, column - _POINT_REACH_PX : column + _POINT_REACH_PX + 1] for row, column in layout.points]
+    yield "point_width_px", metrics.point_width_px(np.mean(profiles, 0))
+    yield "edge_width_px", metrics.edge_width_px(result[layout.edge].mean(0))
+
+
+def _case_figures(method: Method, case: Case, result: Floats) -> Iterator[tuple[str, float]]:
+    given, tissue = case.image.astype(np.float32), np.s_[:] if case.tissue is None else case.tissue
+    if (reference := case.reference) is not None:
+        for measure in (metrics.psnr_db, metrics.ssim, metrics.snr_db, metrics.mape_percent, metrics.edge_preservation):
+            yield measure.__name__, measure(result, reference)
+    if given[tissue].size:
+        yield "mean_shift", abs(float(np.mean(result[tissue] - given[tissue])))
+    yield "sdme_db", metrics.sdme_db(result)
+    for patch in case.patches:
+        yield "speckle_left", metrics.texture(result[patch]) / metrics.texture(given[patch])
+        yield "enl", metrics.enl(result[patch])
+    if case.layout:
+        yield from _object_figures(result, case.layout)
+    for kind, marked in case.with_targets.items():
+        put, seen = marked - given, method(marked) - result
+        for patch in case.patches:
+            kept = metrics.kept_share(put[patch], seen[patch])
+            yield from ((f"{kind}_kept", kept), ("detail_kept", kept))
+
+
+def measure(name: str, method: Method, cases: Sequence[Case]) -> tuple[Score, list[Pixels]]:
+    values: defaultdict[str, list[float]] = defaultdict(list)
+    results, times_ms = [], []
+
+    def timed(image: Pixels) -> Pixels:
+        start, result = time.perf_counter(), method(image)
+        times_ms.append(1000 * (time.perf_counter() - start))
+        return result
+
+    for case in cases:
+        results.append(timed(case.image))
+        for figure, value in _case_figures(timed, case, results[-1].astype(np.float32)):
+            if np.isfinite(value):
+                values[figure].append(value)
+    figures = {
+        key: Figure(round(float(np.mean(each)), 4), round(float(np.std(each)), 4), len(each))
+        for key, each in values.items()
+    }
+    return Score(name, round(float(np.median(times_ms)), 2), figures), results
+
+
+class Control:
+    """Contrast figures reward plain blur, so each method is set beside the blur that leaves as much speckle."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+        self._left = [
+            np.mean(shares)
+            for sigma_px in _BLURS_PX
+            if (shares := [share for case in cases for share in self._speckle_left(case, sigma_px)])
+        ]
+
+    @staticmethod
+    def _speckle_left(case: Case, sigma_px: float) -> list[float]:
+        blurred, given = gaussian(case.image, sigma_px).astype(np.float32), case.image.astype(np.float32)
+        return [metrics.texture(blurred[patch]) / metrics.texture(given[patch]) for patch in case.patches]
+
+    def beside(self, score: Score) -> Score:
+        if not self._left:
+            return score
+        sigma_px = round(float(np.interp(score.mean("speckle_left"), self._left[::-1], _BLURS_PX[::-1])), 2)
+        blurred, _ = measure("", partial(gaussian, sigma_px=sigma_px), self._cases)
+        gain = round(score.mean("detail_kept") - blurred.mean("detail_kept"), 4)
+        return replace(score, matched_blur_px=sigma_px, matched_blur=blurred.figures, detail_over_blur=gain)

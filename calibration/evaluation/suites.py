@@ -1,0 +1,126 @@
+"""The sets of cases: simulated phantoms, the papers' noise on real scans, and real scans as they are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from ...engines.arrays import Floats, Pixels
+from ...engines.despeckler import Despeckler
+from ...engines.errors import UnspeckleError
+from ...stream.simulation.anatomy import Tissue, random_tissue
+from ...stream.simulation.probe import Probe
+from ...stream.simulation.scanner import Processing, scan
+from .. import protocols
+from .cases import Case, Layout, even_patches
+
+SIDE_PX = 320
+SEED = 77  # no shipped recipe draws from this stream
+ROOT_NOISE_SIGMA = 2.0
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    cases: list[Case]
+
+
+def bench_scanner(rng: Generator) -> tuple[Probe, Processing]:
+    axial_px = rng.uniform(0.9, 1.6)
+    probe = Probe(axial_px, axial_px * rng.uniform(1.5, 2.5), looks=int(rng.choice([1, 1, 3])))
+    return probe, Processing(rng.uniform(50, 65), 0.5, rng.uniform(1, 1.3), rng.uniform(0.3, 0.7))
+
+
+def _test_object(rng: Generator, seed: int) -> Case:
+    """Even tissue with a faint lesion, three wires and a step."""
+    tissue, (rows, columns) = Tissue.even(SIDE_PX, SIDE_PX), np.indices((SIDE_PX, SIDE_PX))
+    radius, points = np.hypot(rows - 64, columns - 64), [(40, 170), (64, 220), (88, 270)]
+    tissue.scatter_db[radius < 28] = -6
+    tissue.scatter_db[224:, SIDE_PX // 2 :] = -12
+    for point in points:
+        tissue.mirror[point] = 200
+    scene = scan(rng, tissue, *bench_scanner(rng))
+    layout = Layout(
+        radius < 22, (radius > 34) & (radius < 46), points, np.s_[240:312, SIDE_PX // 2 - 28 : SIDE_PX // 2 + 28]
+    )
+    return Case(
+        scene.speckled, scene.truth, [np.s_[140:188, left : left + 48] for left in (24, 98, 172, 246)], seed, layout
+    )
+
+
+def phantoms(count: int) -> list[Suite]:
+    rng = np.random.default_rng(SEED)
+    scenes = [scan(rng, random_tissue(rng, SIDE_PX, SIDE_PX), *bench_scanner(rng)) for _ in range(count)]
+    anatomy = [
+        Case(scene.speckled, scene.truth, even_patches(scene.speckled), seed) for seed, scene in enumerate(scenes)
+    ]
+    return [
+        Suite("simulated anatomy", anatomy),
+        Suite("test object", [_test_object(rng, seed) for seed in range(count)]),
+    ]
+
+
+def real(scans: Sequence[Pixels]) -> list[Suite]:
+    masks = map(Despeckler().tissue, scans)
+    cases = [
+        Case(image, None, even_patches(image, tissue), seed, tissue=tissue)
+        for seed, (image, tissue) in enumerate(zip(scans, masks, strict=True))
+    ]
+    if not any(case.patches for case in cases):
+        raise UnspeckleError("no scan has even, mid-grey tissue to measure in; give other scans")
+    return [Suite("real scans", cases)]
+
+
+def _noised(name: str, images: Sequence[Floats], add_noise: Callable[[Generator, Floats], Floats]) -> Suite:
+    rng = np.random.default_rng(SEED)
+    noisy = [np.rint(255 * add_noise(rng, image)).astype(np.uint8) for image in images]
+    return Suite(
+        name, [Case(a, 255 * b, even_patches(a), seed) for seed, (a, b) in enumerate(zip(noisy, images, strict=True))]
+    )
+
+
+def _prssd(scans: Sequence[Pixels]) -> list[Suite]:
+    images = [protocols.resized(each, protocols.PRSSD_SIDE_PX) for each in scans]
+    return [
+        _noised(
+            f"PR-SSD-Net, {level:.2f} dB",
+            images,
+            partial(protocols.with_rayleigh_noise, depth=protocols.rayleigh_depth(images, level)),
+        )
+        for level in protocols.PRSSD_LEVELS_DB
+    ]
+
+
+def _ddpm(scans: Sequence[Pixels]) -> list[Suite]:
+    images = [protocols.resized(each, protocols.DDPM_SIDE_PX) for each in scans]
+    return [_noised("conditional DDPM", images, protocols.with_mixed_noise)]
+
+
+def _mlnlm(scans: Sequence[Pixels]) -> list[Suite]:
+    images = [protocols.resized(each, protocols.PRSSD_SIDE_PX) for each in scans]
+    return [
+        _noised(
+            f"maximum likelihood, σ {ROOT_NOISE_SIGMA:g}",
+            images,
+            partial(protocols.with_root_noise, sigma=ROOT_NOISE_SIGMA),
+        )
+    ]
+
+
+def _hybrid(scans: Sequence[Pixels]) -> list[Suite]:
+    images = [protocols.resized(each, protocols.PRSSD_SIDE_PX) for each in scans]
+    return [
+        _noised(f"hybrid, variance {variance}", images, partial(protocols.with_uniform_noise, variance=variance))
+        for variance in protocols.HYBRID_VARIANCES
+    ]
+
+
+ON_SCANS: dict[str, Callable[[Sequence[Pixels]], list[Suite]]] = {
+    "real": real,
+    "prssd": _prssd,
+    "ddpm": _ddpm,
+    "mlnlm": _mlnlm,
+    "hybrid": _hybrid,
+}

@@ -1,0 +1,122 @@
+"""Gathers frames to calibrate on, and refuses those that cannot serve."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...engines.arrays import Pixels, checked
+from ...engines.cine import Cine
+from ...engines.despeckler import Despeckler
+from ...engines.errors import UnspeckleError
+from ...engines.masks.screen import Mask
+from ...stream.addresses import redacted
+from ...stream.depth import ScreenDepth
+from ...stream.files.contract import NotAScanError
+from ...stream.files.patterns import is_pattern
+from ...stream.sources import open_source
+from ...stream.sources.contract import Capture, Playback
+from ..scans import grey, scan_files, spread_frames
+
+log = logging.getLogger(__name__)
+
+FEWEST_FRAMES, FEWEST_DIFFERENT, MOST_FRAMES = 10, 6, 48
+LEAST_CHANGE = 0.25  # grey levels, on average: a codec's flicker on a frozen picture stays below it
+FIRST_FRAME_S = 15.0
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: Pixels  # as it came
+    grey: Pixels
+    mask: Mask
+    tissue: Pixels
+
+
+def _from_files(source: Path) -> list[list[Pixels]]:
+    paths = [source] if is_pattern(source) else scan_files(source)
+    paths = paths[:: math.ceil(len(paths) / MOST_FRAMES) or 1]
+    clips = []
+    for path in paths:
+        try:
+            clips.append(list(spread_frames(path, max(4, MOST_FRAMES // len(paths)))))
+        except NotAScanError:
+            if path == source:
+                raise
+    return clips
+
+
+def _from_live(name: str, seconds: float, keys: Path | None) -> list[Pixels]:
+    source, frames, stop, outcome = open_source(name, Playback(keys=keys)), [], threading.Event(), Future[None]()
+    first_frame = threading.Event()
+
+    def read() -> None:
+        due = 0.0
+        try:
+            for arrival in source.captures(stop):
+                if isinstance(arrival, Capture) and time.monotonic() >= due:
+                    due = time.monotonic() + seconds / MOST_FRAMES
+                    frames.append(checked(arrival.pixels))
+                    first_frame.set()
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
+        first_frame.set()
+
+    # On a thread of its own, because a read from a device whose cable is out may never return.
+    (reader := threading.Thread(target=read, daemon=True)).start()
+    if not first_frame.wait(FIRST_FRAME_S):
+        stop.set()
+        raise UnspeckleError(f"no frame came from {redacted(name)} in {FIRST_FRAME_S:g} s; check that it is sending")
+    if frames:
+        log.info("Recording for %g s. Sweep the probe over tissue", seconds)
+    reader.join(seconds)
+    stop.set()
+    reader.join(1)
+    if outcome.done():
+        outcome.result()
+    return frames[:]
+
+
+def _differ(one: Shot, other: Shot) -> bool:
+    change = cv2.absdiff(one.grey, other.grey)[one.tissue & other.tissue]
+    return not change.size or change.mean() > LEAST_CHANGE
+
+
+def gather(source: str, seconds: float, keys: Path | None = None) -> list[Shot]:
+    """Frames of one size, in order, each different from the one before."""
+    path = Path(source)
+    clips = _from_files(path) if path.exists() or is_pattern(path) else [_from_live(source, seconds, keys)]
+    sizes = Counter(frame.shape[:2] for clip in clips for frame in clip)
+    size, count = sizes.most_common(1)[0] if sizes else ((0, 0), 0)
+    if count < FEWEST_FRAMES:
+        of_one_size = " of one size" * (len(sizes) > 1)
+        raise UnspeckleError(f"the source is too short: {count} frame(s){of_one_size}; give {FEWEST_FRAMES} or more")
+    if len(sizes) > 1:
+        log.warning("Left out %d frame(s) that are not %d×%d", sizes.total() - count, size[1], size[0])
+    shots = [shot for clip in clips for shot in _with_masks([frame for frame in clip if frame.shape[:2] == size])]
+    if len(shots) < FEWEST_FRAMES:
+        raise UnspeckleError("this is not ultrasound, or the probe is in air: no tissue was found; give B-mode video")
+    different = [shots[0], *(after for before, after in pairwise(shots) if _differ(before, after))]
+    if len(different) < FEWEST_DIFFERENT:
+        raise UnspeckleError(f"the picture is frozen: {len(different)} of {len(shots)} frames differ; scan live tissue")
+    return different
+
+
+def _with_masks(frames: Sequence[Pixels]) -> list[Shot]:
+    despeckler, cine, depth, shots = Despeckler("prssd-fast", temporal=False), Cine(), ScreenDepth(), []
+    for frame in frames:
+        despeckler.step(frame, cine)
+        depth.follow(frame)
+        if cine.mask and np.any(cine.mask.tissue):
+            shots.append(Shot(frame, grey(depth.eight_bit(frame)), cine.mask, cine.mask.on_frame(frame) > 0))
+    return shots

@@ -1,0 +1,83 @@
+"""One calibration, from frames to a scanner record, within a time limit."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec.structs import replace as changed
+
+from ...engines.despeckler import Despeckler
+from ...engines.scanner import FORMAT_VERSION, Scanner
+from ...engines.settings import Settings
+from ..evaluation.run import Sample, shown
+from .footage import Shot
+from .judging import Judge, Marks, objection
+from .measuring import measure_scanner, speckle_windows, time_engines
+from .twin import fit_twin
+
+log = logging.getLogger(__name__)
+
+HELD_ASIDE_SHARE = 1 / 3  # the last frames, as neighbours in time are too alike to test on
+EXPORT_S = 15.0
+SHORTEST_TRAINING_S = 5.0
+PICTURES = 3
+
+
+@dataclass(frozen=True)
+class Calibration:
+    scanner: Scanner
+    verdict: str
+    samples: list[Sample]
+    marks: dict[str, Marks]
+
+
+def run_calibration(
+    shots: Sequence[Shot], settings: Settings, deadline: float | None, device: str, advance: Callable[[], None]
+) -> Calibration:
+    """Without a `deadline`, on the monotonic clock, it only measures."""
+    measured = measure_scanner(shots)
+    scanner = Scanner(FORMAT_VERSION, measured, time_engines(shots[0].frame, settings.runtime, settings.threads), None)
+    cut = round(len(shots) * (1 - HELD_ASIDE_SHARE))
+    taught, judge = shots[:cut], Judge(shots[cut:], measured)
+    plain = replace(settings, runtime="openvino", region="all")
+    engines, marks = {"before": plain.despeckler()}, dict[str, Marks]()
+
+    def concluded(verdict: str, network: bytes | None = None) -> Calibration:
+        return Calibration(changed(scanner, network=network), verdict, _samples(judge, engines), marks)
+
+    if deadline is None:
+        return concluded("prssd was not adapted.")
+    if not (windows := speckle_windows(taught)) or not judge.is_able():
+        return concluded("prssd was not adapted: these frames have too little even, mid-grey tissue to test it on.")
+    from ..rig import open_rig
+    from .adaptation import adapt
+
+    twin, started = fit_twin(windows, measured, seed=0), time.monotonic()
+    marks["before"] = judge.marks(engines["before"])
+    now = time.monotonic()
+    if (seconds := deadline - now - (now - started) - EXPORT_S) < SHORTEST_TRAINING_S:
+        return concluded("prssd was not adapted: measuring left no time for it. Raise --minutes.")
+    log.info("Adapting prssd for %.0f s", seconds)
+    with tempfile.TemporaryDirectory() as scratch, open_rig(device, "auto", settings.threads) as rig:
+        steps = adapt(twin, taught, seconds, rig, path := Path(scratch, "adapted.onnx"), advance)
+        engines["after"] = replace(plain, engine=str(path)).despeckler()
+        marks["after"] = judge.marks(engines["after"])
+        if reason := objection(**marks):
+            return concluded(f"The adapted prssd is not kept, as {reason}. The general one stays in use.")
+        gain_db = marks["after"].simulated_psnr_db - marks["before"].simulated_psnr_db
+        verdict = (
+            f"The adapted prssd is kept: {gain_db:+.1f} dB on a simulation of the frames held aside, in {steps} steps."
+        )
+        return concluded(verdict, path.read_bytes())
+
+
+def _samples(judge: Judge, engines: dict[str, Despeckler]) -> list[Sample]:
+    return [
+        Sample(
+            shown(case, case.image), None, {name: shown(case, engine(case.image)) for name, engine in engines.items()}
+        )
+        for case in judge.cases[:: -(-len(judge.cases) // PICTURES)]
+    ]

@@ -1,0 +1,43 @@
+"""Fits the coefficient network by Levenberg–Marquardt with Bayesian regularisation (equations 6 to 15)."""
+
+import numpy as np
+from numpy.random import Generator
+
+from ...engines.arrays import Floats
+from ...engines.filters.hybrid import respond
+
+HIDDEN = 6
+ITERATIONS = 120
+_NUDGE = 1e-6
+
+
+def fit_network(features: Floats, targets: Floats, rng: Generator) -> tuple[Floats, Floats, float]:
+    """The hidden and output layers, and γ: how many of their weights the data determines."""
+    split = HIDDEN * (features.shape[1] + 1)
+
+    def layers(weights: Floats) -> tuple[Floats, Floats]:
+        return weights[:split].reshape(HIDDEN, -1), weights[split:].reshape(-1, HIDDEN + 1)
+
+    def errors(weights: Floats) -> Floats:
+        return np.asarray(respond(*layers(weights), features) - targets).ravel()
+
+    def objective(weights: Floats) -> float:
+        return float(zeta * weights @ weights + theta * np.sum(errors(weights) ** 2))
+
+    weights = rng.normal(0, 0.5, split + targets.shape[1] * (HIDDEN + 1))
+    identity, zeta, theta, damping, gamma = np.eye(len(weights)), 1e-3, 1.0, 0.1, float(len(weights))
+    for _ in range(ITERATIONS):
+        now = errors(weights)
+        jacobian = np.stack([errors(weights + _NUDGE * axis) - now for axis in identity], 1) / _NUDGE
+        hessian = 2 * theta * jacobian.T @ jacobian + 2 * zeta * identity  # Gauss–Newton's
+        gradient = 2 * theta * jacobian.T @ now + 2 * zeta * weights
+        while objective(moved := weights - np.linalg.solve(hessian + damping * identity, gradient)) >= objective(
+            weights
+        ):
+            if (damping := damping * 10) > 1e10:
+                return *layers(weights), gamma
+        weights, damping = moved, damping / 10
+        gamma = len(weights) - 2 * zeta * float(np.trace(np.linalg.inv(hessian)))
+        zeta = gamma / (2 * float(weights @ weights) + 1e-9)
+        theta = max(targets.size - gamma, 1) / (2 * float(np.sum(errors(weights) ** 2)) + 1e-9)
+    return *layers(weights), gamma

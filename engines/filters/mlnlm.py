@@ -1,0 +1,69 @@
+"""The maximum-likelihood filter for u = v + √v·n, local and non-local."""
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..arrays import Floats, Pixels
+from .bands import Bands
+from .contract import Filter
+from .loops import LANES, pearson_means
+from .noise import estimate_noise
+from .ranges import check_ranges
+
+BLACK_GUARD = 32.0  # grey levels added under the Pearson distance; log compression leaves dark speckle strong
+
+
+def most_likely(mean_square: Floats, variance: float) -> Floats:
+    """Equations A.3 and A.7, where `variance` is that of n. In this form they hold at 0 too."""
+    return np.asarray(np.sqrt(np.maximum(mean_square, 0) + variance**2 / 4) - variance / 2, np.float32)
+
+
+def _variance_of_n(image: Floats, tissue: Pixels | None) -> float:
+    noise = estimate_noise(image, tissue)
+    return noise.sigma**2 / max(noise.grey, 1)
+
+
+def _estimate(image: Floats, mean_square: Floats, variance: float) -> Floats:
+    """Where there is less spread than the model expects, as in fluid, its correction would darken the image."""
+    mean = cv2.blur(image, (7, 7))
+    there = (cv2.blur(image * image, (7, 7)) - mean * mean).clip(0) / (mean + 1e-3)
+    return most_likely(mean_square, np.minimum(4 * there, variance))
+
+
+class LocalLikelihood(Filter, frozen=True, tag="mlnlm-local"):
+    radius: int = 3
+
+    def __post_init__(self) -> None:
+        check_ranges(self, {"radius": (1, 15)})
+
+    def __call__(self, image: Floats, tissue: Pixels | None, bands: Bands) -> Floats:
+        mean_square = cv2.blur(image * image, (2 * self.radius + 1,) * 2)
+        return _estimate(image, mean_square, _variance_of_n(image, tissue))
+
+
+class NonLocalLikelihood(Filter, frozen=True, tag="mlnlm"):
+    patch_radius: int = 4
+    search_radius: int = 10
+    smoothing: float = 1.05  # h, in units of σ for each pixel of the patch
+
+    def __post_init__(self) -> None:
+        check_ranges(self, {"patch_radius": (0, 15), "search_radius": (1, 20), "smoothing": (0.1, 10)})
+
+    def __call__(self, image: Floats, tissue: Pixels | None, bands: Bands) -> Floats:
+        variance = _variance_of_n(image, tissue)
+        if variance < 1e-3:
+            return image
+        h_squared = self.smoothing**2 * variance * (2 * self.patch_radius + 1) ** 2
+        return _estimate(image, self.mean_square(image, h_squared, bands), variance)
+
+    def mean_square(self, image: Floats, h_squared: float, bands: Bands) -> Floats:
+        (height, width), margin = image.shape, self.patch_radius + self.search_radius
+        strip = -(-width // LANES)
+        padded = np.pad(image, ((margin, margin), (margin, margin + strip * LANES - width)), "reflect")
+        strips = sliding_window_view(padded, strip + 2 * margin, 1)[:, ::strip].swapaxes(1, 2)
+        strips = np.array(strips, order="C").reshape(len(padded), -1)
+        scales = np.float32(1 / h_squared) / (strips + np.float32(BLACK_GUARD))
+        means = np.empty((height, strip * LANES), np.float32)
+        bands.run(pearson_means, height, strips, scales, self.patch_radius, self.search_radius, means)
+        return means.reshape(height, strip, LANES).swapaxes(1, 2).reshape(height, -1)[:, :width]

@@ -1,0 +1,114 @@
+import json
+import math
+from functools import partial
+
+import cv2
+import numpy as np
+import pytest
+from recipes import save_scans
+from running import refusal, succeed
+from samples import speckled
+
+from unspeckle.calibration.evaluation import metrics, suites
+from unspeckle.calibration.evaluation.lesions import count_lesions
+from unspeckle.calibration.evaluation.peers import PEERS, gaussian
+from unspeckle.calibration.evaluation.run import shown
+from unspeckle.calibration.evaluation.scoring import Control, measure
+
+RNG = np.random.default_rng(0)
+
+
+def test_the_figures_of_known_distributions():
+    one, other = RNG.normal(100, 10, 10**5), RNG.normal(120, 10, 10**5)
+    assert metrics.enl(one) == pytest.approx(100, rel=0.02)
+    assert metrics.cnr(one, other) == pytest.approx(2**0.5, rel=0.02)
+    assert metrics.gcnr(one, other) == pytest.approx(math.erf(1 / 2**0.5), abs=0.01)
+    assert metrics.snr_db(one, np.full(10**5, 100.0)) == pytest.approx(20, abs=0.1)
+    assert metrics.mape_percent(np.array([90, 220, 9.0]), np.array([100, 200, 0.0])) == pytest.approx(10)
+
+
+def test_sdme_by_hand():
+    block = np.full((5, 5), 20.0)
+    block[0, 0], block[4, 4] = 10, 70
+    assert metrics.sdme_db(np.tile(block, (2, 3))) == pytest.approx(-20 * math.log(40 / 120))
+
+
+@pytest.mark.parametrize("sigma", [1.5, 4])
+def test_widths_of_a_gaussian_point_and_edge(sigma):
+    point = np.exp(-0.5 * (np.arange(-28, 29) / sigma) ** 2)
+    assert metrics.point_width_px(30 + 90 * point) == pytest.approx(2.355 * sigma, rel=0.03)
+    assert metrics.edge_width_px(200 - point.cumsum()) == pytest.approx(2.563 * sigma, rel=0.07)
+
+
+def test_edge_preservation_falls_with_blur():
+    image = speckled().astype(np.float32)
+    kept = [metrics.edge_preservation(cv2.GaussianBlur(image, (0, 0), sigma), image) for sigma in (0.1, 1.5, 4)]
+    assert kept[0] == pytest.approx(1)
+    assert kept[2] < kept[1] < 0.95
+
+
+def test_a_blur_gains_nothing_over_its_control_though_its_contrast_figures_rise():
+    cases = suites.phantoms(1)[1].cases
+    plain, blurred = (measure("", method, cases)[0] for method in (np.copy, partial(gaussian, sigma_px=2.4)))
+    score = Control(cases).beside(blurred)
+    assert (plain.mean("detail_kept"), plain.mean("speckle_left")) == (1, 1)
+    assert score.matched_blur_px == pytest.approx(2.4, abs=0.1)
+    assert abs(score.detail_over_blur) < 0.02
+    assert all(score.mean(name) > plain.mean(name) for name in ("gcnr", "cnr", "enl", "point_width_px"))
+
+
+def test_erased_and_invented_cysts_are_counted():
+    erasing = count_lesions(partial(gaussian, sigma_px=9), 1)
+    assert (erasing.erased, erasing.invented) == (erasing.cysts, 0)
+    assert count_lesions(np.copy, 1).erased <= 1
+    assert count_lesions(lambda image: cv2.circle(gaussian(image, 9), (99, 99), 5, 0, -1), 1).invented == 1
+
+
+def test_a_peer_is_tuned_to_its_best():
+    cases = suites.phantoms(1)[0].cases
+    tuned = measure("", PEERS["gaussian"].tuned(cases)[1], cases)[0].mean("psnr_db")
+    others = (partial(gaussian, sigma_px=sigma) for sigma in PEERS["gaussian"].settings)
+    assert tuned == max(measure("", method, cases)[0].mean("psnr_db") for method in others)
+
+
+def test_pictures_hold_no_lettering():
+    screen = np.zeros((300, 300), np.uint8)
+    screen[60:, 20:280] = speckled(240, 260).clip(0, 200)
+    cv2.putText(screen, "DOE, JANE", (20, 30), 0, 0.7, 255, 2)
+    (case,) = suites.real([screen])[0].cases
+    assert 100 < shown(case, screen).max() <= 200
+
+
+def test_the_report_on_phantoms(tmp_path, browser):
+    engine = tmp_path / "<b>mine.json"
+    engine.write_text('{"kind": "mlnlm-local"}')
+    succeed("evaluate", "-o", tmp_path, "--cases", 1, "--engine", "prssd", "--engine", engine)
+    result = json.loads((tmp_path / "evaluation.json").read_text())
+    given, *methods = result["suites"][1]["scores"]
+    assert len(methods) == 7 == len(result["lesions"]) - 1
+    for score in methods:
+        assert score["figures"]["psnr_db"]["mean"] > given["figures"]["psnr_db"]["mean"]
+        assert score["matched_blur"].keys() == score["figures"].keys() > {"gcnr", "edge_width_px", "cyst_kept"}
+    assert methods[0]["detail_over_blur"] > 0.1
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "evaluation.html").as_uri())
+    assert page.locator("svg circle").count() == 14
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth == 320).length") == 32
+    assert page.get_by_text("<b>mine.json").count()
+    assert all(url.startswith(("file:", "data:")) for url in requests)
+    page.close()
+
+
+@pytest.mark.parametrize(("on", "referenced"), [(["--on", "prssd", "--level", 6, "--held-out"], True), ([], False)])
+def test_the_report_on_scans(tmp_path, on, referenced):
+    succeed("evaluate", save_scans(tmp_path / "scans", 5), "-o", tmp_path, "--peer", "median", *on)
+    (suite,) = json.loads((tmp_path / "evaluation.json").read_text())["suites"]
+    given = suite["scores"][0]["figures"]
+    assert (suite["cases"], "psnr_db" in given) == (2 if referenced else 5, referenced)
+    assert not referenced or given["psnr_db"]["mean"] == pytest.approx(15.6, abs=0.1)
+
+
+def test_bad_arguments(tmp_path):
+    assert "needs scans" in refusal("evaluate", "-o", tmp_path, "--on", "ddpm")
+    assert "unknown peer" in refusal("evaluate", "-o", tmp_path, "--peer", "lee")

@@ -1,0 +1,54 @@
+"""`unspeckle calibrate`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from ...engines.atomic import check_writable, write_atomically
+from ...engines.errors import UnspeckleError
+from ...engines.settings import Settings
+from .. import options, training_run
+from ..progress import progress_bar
+
+
+def calibrate(
+    source: Annotated[str, Argument(help="A clip, a folder of clips from one scanner, or a live source.")],
+    output: Annotated[Path, Option("--output", "-o", dir_okay=False, help="The scanner file to write.")],
+    minutes: Annotated[float, Option(min=0, max=1440, help="The time limit. 0 measures without adapting.")] = 5,
+    seconds: Annotated[float, Option(min=1, max=600, help="How long to record a live source.")] = 8,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier scanner file and report.")] = False,
+    runtime: options.Runtime = "auto",
+    threads: options.Threads = None,
+    device: training_run.Device = "auto",
+    keys: options.KeysFile = None,
+) -> None:
+    deadline = time.monotonic() + 60 * minutes if minutes else None
+    from ...calibration.fitting.footage import gather
+    from ...calibration.fitting.run import run_calibration
+    from ..reports.pages import render
+
+    report = output.with_name(f"{output.name}.html")
+    for path in (output, report):
+        if path.exists() and (not overwrite or path.resolve() == Path(source).resolve()):
+            raise UnspeckleError(
+                f"{path} exists already; choose another name" + ", or add --overwrite" * (not overwrite)
+            )
+    check_writable(output)
+    try:
+        training_run.require_training()
+    except UnspeckleError as error:
+        if deadline:
+            print(f"Only measuring. To adapt prssd too, {error}", flush=True)
+        deadline = None
+    shots = gather(source, seconds, keys)
+    print(f"Measuring {len(shots)} frames", flush=True)
+    with progress_bar(None) as advance:
+        result = run_calibration(
+            shots, Settings(runtime=runtime, threads=threads), deadline, device, lambda: advance("adapting")
+        )
+    write_atomically(output, msgspec.json.format(msgspec.json.encode(result.scanner)))
+    write_atomically(report, render("calibration.html", result=result))
+    print(result.verdict, f"Wrote {output}, for --scanner. Open {report} to see it.", sep="\n")

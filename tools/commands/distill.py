@@ -1,0 +1,46 @@
+"""`unspeckle distill`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...engines.cache import digest
+from ...engines.errors import UnspeckleError
+from .. import options, training_run
+
+
+def distill(
+    teacher: Annotated[Path, Argument(help="The .checkpoint.safetensors of `unspeckle train --recipe ddpm`.")],
+    scans: training_run.Scans,
+    output: Annotated[
+        Path, Option("--output", "-o", dir_okay=False, help="NAME.onnx gives NAME-4.onnx, NAME-2.onnx and NAME-1.onnx.")
+    ],
+    recipe: training_run.RecipeName = "distillation",
+    steps: training_run.Steps = None,
+    seed: training_run.Seed = None,
+    device: training_run.Device = "auto",
+    precision: training_run.Precision = "auto",
+    threads: options.Threads = None,
+) -> None:
+    training_run.require_training()
+    from ...calibration.recipe import DistillationRecipe, kind_of, load_recipe
+    from ...calibration.rig import open_rig
+    from ...calibration.scans import load_scans
+    from ...calibration.tasks.distillation import ENGINE_STEPS, DistillationTask, student_path
+    from ...calibration.teacher import load_teacher
+    from ...calibration.training import Trainer
+
+    training_run.check_output(output, [student_path(output, count) for count in ENGINE_STEPS])
+    plan = load_recipe(recipe, steps=steps, seed=seed)
+    if not isinstance(plan, DistillationRecipe):
+        raise UnspeckleError(f"{recipe} is a {kind_of(plan)} recipe; use it with `unspeckle train`")
+    if plan.steps < plan.rounds:
+        raise UnspeckleError(f"{plan.rounds} halvings need at least as many training steps; raise --steps")
+    task, checkpoint = partial(DistillationTask, load_teacher(teacher)), training_run.checkpoint_of(output)
+    if checkpoint.resolve() == teacher.resolve():
+        raise UnspeckleError(f"the students' checkpoint would replace {teacher}; choose another output name")
+    with open_rig(device, precision, threads) as rig:
+        trainer = Trainer(plan, load_scans(scans, plan.scans), checkpoint, rig, task, digest(teacher.read_bytes()))
+        training_run.run_to_the_end(trainer, rig, plan.steps, output)

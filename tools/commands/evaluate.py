@@ -1,0 +1,98 @@
+"""`unspeckle evaluate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import cv2
+import msgspec
+from typer import Argument, Option
+
+from ...engines.atomic import check_writable, write_atomically
+from ...engines.catalogue import DEFAULT_ENGINE, UNFILTERED
+from ...engines.errors import UnspeckleError
+from ...engines.settings import Settings
+from .. import options
+from ..extras import require
+from ..progress import progress_bar
+from ..training_run import require_training
+
+FILES = ("evaluation.json", "evaluation.html")
+USUAL_PEERS = ["gaussian", "median", "bilateral", "wavelet", "nlm"]
+On = Literal["phantoms", "real", "prssd", "ddpm", "mlnlm", "hybrid"]
+
+
+def evaluate(
+    output: Annotated[Path, Option("--output", "-o", file_okay=False, help="The folder for the reports.")],
+    scans: Annotated[Path | None, Argument(help="Your scans: a file or a folder.", show_default="phantoms")] = None,
+    on: Annotated[On | None, Option(help="Scans as they are, or with a paper's noise.", show_default="real")] = None,
+    engine: Annotated[list[str] | None, Option(help="May be repeated.", show_default=DEFAULT_ENGINE)] = None,
+    peer: Annotated[
+        list[str] | None,
+        Option(help=f"{', '.join(USUAL_PEERS)}, bm3d or none. May be repeated.", show_default="all but bm3d"),
+    ] = None,
+    cases: Annotated[int, Option(min=1, max=10_000, help="The most images to take.")] = 12,
+    held_out: Annotated[
+        bool, Option("--held-out", help="Only the 40% that the papers' recipes do not train on.")
+    ] = False,
+    level: Annotated[int | None, Option(min=1, help="Only this one of a paper's noise levels, counted from 1.")] = None,
+    teacher: Annotated[Path | None, Option(help="A DDPM's checkpoint, to set beside its students.")] = None,
+    samples: Annotated[int, Option(min=0, max=64, help="Also draw this many 1,000-step samples of it.")] = 0,
+    runtime: options.Runtime = "auto",
+    strength: options.Strength = 1.0,
+    threads: Annotated[int, Option(min=1, help="CPU threads, for engines and peers alike.")] = 1,
+    steps: options.SamplerSteps = None,
+    scanner: options.Scanner = None,
+) -> None:
+    require("evaluate", "skimage", "pywt")
+    from ...calibration.evaluation import suites
+    from ...calibration.evaluation.peers import PEERS, Method
+    from ...calibration.evaluation.run import run_evaluation
+    from ...calibration.scans import load_scans
+    from ..reports.evaluation import evaluation_page, print_evaluation
+
+    on = on or ("real" if scans else "phantoms")
+    if (on == "phantoms") == bool(scans):
+        raise UnspeckleError(
+            f"--on {on} " + ("takes no scans; leave them out" if scans else "needs scans; give a folder")
+        )
+    peers = [name for name in dict.fromkeys(peer or USUAL_PEERS) if name != UNFILTERED]
+    if unknown := set(peers) - PEERS.keys():
+        raise UnspeckleError(f"unknown peer {unknown.pop()!r}; choose {', '.join(PEERS)} or none")
+    require("bm3d", *{"bm3d"} & set(peers))
+    if samples and not teacher:
+        raise UnspeckleError("--samples are drawn from a teacher; give its checkpoint with --teacher")
+    check_writable(output / FILES[0])
+    cv2.setNumThreads(threads)
+
+    # Only real screens need masks. The rest is tissue to its edges, and the peers get no masks either.
+    settings = Settings(
+        runtime=runtime, strength=strength, threads=threads, region="auto" if on == "real" else "all", scanner=scanner
+    )
+    methods: dict[str, Method] = {}
+    for name in dict.fromkeys(options.stepped(engine or [DEFAULT_ENGINE], steps)):
+        despeckler = replace(settings, engine=name).despeckler()
+        methods[name if despeckler.engine in methods else despeckler.engine] = despeckler
+    if teacher:
+        require_training()
+        from ...calibration.teacher import teacher_methods
+
+        methods |= teacher_methods(teacher, samples, threads)
+
+    if scans:
+        images = load_scans(scans, "held-out" if held_out else "all")
+        count = min(cases, len(images))
+        sets = suites.ON_SCANS[on]([images[index * len(images) // count] for index in range(count)])
+    else:
+        sets = suites.phantoms(cases)
+    if level and level > len(sets):
+        raise UnspeckleError(f"--on {on} has {len(sets)} level(s), not {level}")
+    sets = sets[level - 1 : level] if level else sets
+    with progress_bar(len(sets) * (1 + len(methods) + len(peers))) as advance:
+        evaluation, pictures = run_evaluation(
+            sets, methods, [PEERS[name] for name in peers], 0 if scans else cases, threads, advance
+        )
+    write_atomically(output / FILES[0], msgspec.json.format(msgspec.json.encode(evaluation)))
+    write_atomically(output / FILES[1], evaluation_page(evaluation, pictures))
+    print_evaluation(evaluation)
+    print(f"Open {output / FILES[1]} for the pictures and all other figures.")

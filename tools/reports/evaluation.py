@@ -1,0 +1,117 @@
+"""An evaluation for the terminal and for a browser."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from ...calibration.evaluation.run import Evaluation, Sample, SuiteScores
+from ...calibration.evaluation.scoring import Figure, Score
+from .pages import render
+
+HEADINGS = {
+    "psnr_db": "PSNR dB",
+    "ssim": "SSIM",
+    "speckle_left": "Speckle left",
+    "cyst_kept": "Cyst kept",
+    "line_kept": "Line kept",
+    "spot_kept": "Spot kept",
+    "mean_shift": "Mean shift",
+    "edge_preservation": "Edge preservation",
+    "point_width_px": "Point width px",
+    "edge_width_px": "Edge width px",
+    "enl": "ENL",
+    "cnr": "CNR",
+    "gcnr": "gCNR",
+    "snr_db": "SNR dB",
+    "mape_percent": "MAPE %",
+    "sdme_db": "SDME dB",
+}
+_LEFT, _WIDTH, _BOTTOM, _HEIGHT, _LINE, _LABEL_WIDTH = 60, 680, 325, 300, 13, 150
+
+
+def cell(figures: Mapping[str, Figure], name: str, spread: bool = True) -> str:
+    if name not in figures:
+        return ""
+    figure, digits = figures[name], {"ssim": 3, "enl": 0, "sdme_db": 1, "mape_percent": 1}.get(name, 2)
+    return f"{figure.mean:.{digits}f}" + f" ± {figure.sd:.{digits}f}" * (spread and name in ("psnr_db", "ssim"))
+
+
+def columns(suite: SuiteScores) -> list[str]:
+    return [name for name in HEADINGS if any(name in score.figures for score in suite.scores)]
+
+
+@dataclass(frozen=True)
+class Plot:
+    quality: str
+    points: list[tuple[int, int, int, str]]
+    across: list[tuple[int, str]]
+    up: list[tuple[int, str]]
+
+
+def plot(suite: SuiteScores) -> Plot:
+    referenced = "psnr_db" in columns(suite)
+
+    def quality(score: Score) -> float | None:
+        return score.mean("psnr_db") if referenced else score.detail_over_blur
+
+    marks = [
+        (math.log10(max(s.latency_ms, 0.01)), q, s.method) for s in suite.scores[1:] if (q := quality(s)) is not None
+    ]
+    if not marks:
+        return Plot("", [], [], [])
+    times, qualities, _ = zip(*marks, strict=True)
+    first, last, low, high = (
+        math.floor(min(times)),
+        math.floor(max(times)) + 1,
+        min(qualities) - 0.01,
+        max(qualities) + 0.01,
+    )
+
+    def x(time: float) -> int:
+        return int(_LEFT + _WIDTH * (time - first) / (last - first))
+
+    def y(value: float) -> int:
+        return int(_BOTTOM - _HEIGHT * (value - low) / (high - low))
+
+    points: list[tuple[int, int, int, str]] = []
+    for time, value, name in sorted(marks, key=lambda mark: -mark[1]):  # each label goes below those that it would hit
+        below = [label_y + _LINE for other_x, _, label_y, _ in points if abs(other_x - x(time)) < _LABEL_WIDTH]
+        points.append((x(time), y(value), max([y(value), *below]), name))
+    return Plot(
+        "PSNR in dB" if referenced else "Detail kept over the matched blur",
+        points,
+        [(x(power), f"{10.0**power:g} ms") for power in range(first, last + 1)],
+        [(y(value), f"{value:.2f}") for value in np.linspace(low, high, 5).tolist()],
+    )
+
+
+def evaluation_page(evaluation: Evaluation, samples: Sequence[Sample]) -> bytes:
+    return render(
+        "evaluation.html",
+        evaluation=evaluation,
+        samples=samples,
+        columns=columns,
+        plot=plot,
+        cell=cell,
+        headings=HEADINGS,
+    )
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    console = Console(markup=False, highlight=False)
+    for suite in evaluation.suites:
+        table = Table("Method", "ms", "PSNR", "SSIM", "Left", "Kept", "Over blur", box=None)
+        for score in suite.scores:
+            figures = (cell(score.figures, name, False) for name in ("psnr_db", "ssim", "speckle_left", "detail_kept"))
+            gain = "" if score.detail_over_blur is None else f"{score.detail_over_blur:+.2f}"
+            table.add_row(score.method, f"{score.latency_ms:.1f}", *figures, gain)
+        console.print(f"\n{suite.name}, {suite.cases} images", table)
+    if evaluation.lesions:
+        table = Table("Method", "Cysts", "Erased", "Invented", box=None)
+        for name, row in evaluation.lesions.items():
+            table.add_row(name, *map(str, (row.cysts, row.erased, row.invented)))
+        console.print("\nsmall cysts", table)
