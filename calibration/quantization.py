@@ -1,8 +1,10 @@
 """INT8 versions of engines, in the Q/DQ form that both TensorRT and OpenVINO take."""
 
+import io
 import logging
 import tempfile
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,7 +81,7 @@ def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) 
         each.speckled for each in _scenes(11, RANGE_SCENES)
     ]
     quantization = import_onnx_runtime("quantization")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
         plain, candidate = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
         plain.write_bytes(model.SerializeToString())
         logging.disable(logging.WARNING)  # advice that does not apply, and notes on our own trial runs
@@ -92,8 +94,11 @@ def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) 
                 op_types_to_quantize=["Conv"],
                 nodes_to_quantize=inner,
                 per_channel=True,
+                calibrate_method=quantization.CalibrationMethod.Percentile,
                 reduce_range=True,  # CPUs without VNNI overflow on full 8-bit weights
-                extra_options={  # what TensorRT insists on
+                extra_options={
+                    "CalibPercentile": 99.9,  # ranges that took in every bright edge would leave speckle few levels
+                    # The rest is what TensorRT insists on.
                     "ActivationSymmetric": True,
                     "WeightSymmetric": True,
                     "QuantizeBias": False,

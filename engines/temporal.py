@@ -2,10 +2,10 @@
 
 With d = previous − current in each channel, and T the tolerance:
 
-    unrest = max(mean of d² over 5×5, d² / LONE_PIXEL²) / T²
+    unrest = max(mean of d² over 5×5, (SHIFT_GAIN · mean of d over 5×5)², d² / LONE_PIXEL²) / T²
     result = current + d · MEMORY · max(0, 1 − unrest²)
 
-So whatever changes by T or more, such as a new cyst or a moving needle, shows in full at once and leaves nothing
+So a patch that shifts by two thirds of T, such as a new cyst or a moving needle, shows in full at once and leaves nothing
 behind. No pixel is ever further than 0.6·T from what the engine gave for its own frame.
 """
 
@@ -17,10 +17,10 @@ import numpy as np
 from .arrays import Layout, Pixels
 
 MEMORY = 0.72  # over 0.75, rounding could hold a difference of two levels for ever
-LONE_PIXEL = 1.5
+LONE_PIXEL, SHIFT_GAIN = 1.5, 1.5
 _WINDOW = np.full(5, LONE_PIXEL / 5, np.float32)
-TOLERANCE_LEVELS = (2.5, 8.0)  # of 255
-TOLERANCE_PER_NOISE = 1.5
+TOLERANCE_LEVELS = (3.0, 12.0)  # of 255
+TOLERANCE_PER_NOISE = 1.8
 CUT_LEVELS = 14.0
 _SAMPLES, _COARSE = 96, 12  # each way
 
@@ -37,6 +37,8 @@ def steadied(current: Pixels, past: Past | None) -> Pixels:
     step = cv2.subtract(past.pixels, current, dtype=cv2.CV_32F)
     unrest = cv2.multiply(step, step, scale=1 / (LONE_PIXEL * past.tolerance) ** 2)
     around = cv2.sepFilter2D(unrest, -1, _WINDOW, _WINDOW)
+    shift = cv2.sepFilter2D(step, -1, _WINDOW, _WINDOW * np.float32(SHIFT_GAIN / LONE_PIXEL**2 / past.tolerance))
+    cv2.max(around, cv2.multiply(shift, shift, shift), around)
     cv2.threshold(cv2.max(unrest, around, unrest), 1, 1, cv2.THRESH_TRUNC, unrest)
     cv2.subtract(step, cv2.multiply(cv2.multiply(unrest, unrest, unrest), step, unrest), step)
     depth = cv2.CV_8U if current.dtype == np.uint8 else cv2.CV_16U
@@ -55,5 +57,5 @@ def past_for(image: Pixels, tissue: Pixels, image_before: Pixels, result_before:
     coarse = cv2.resize(step, (_COARSE, _COARSE), interpolation=cv2.INTER_AREA)  # in which speckle averages out
     if np.abs(coarse).mean() > CUT_LEVELS * inside.mean():
         return None
-    noise = float(np.percentile(np.abs(step[inside]), 68)) / 2**0.5
+    noise = float(np.percentile(np.abs(step[inside]), 84)) / 2  # as for a Gaussian
     return Past(result_before, level * float(np.clip(TOLERANCE_PER_NOISE * noise, *TOLERANCE_LEVELS)))

@@ -90,6 +90,7 @@ def test_a_live_source_is_recorded():
 
 def test_the_judge_turns_down_a_network_that_only_blurs(shots):
     judge = Judge(shots[-5:], measure_scanner(shots))
+    judge.prepare()
     assert objection(judge.marks(Despeckler(region="all")), judge.marks(lambda image: cv2.blur(image, (25, 25))))
 
 
@@ -134,9 +135,11 @@ def test_footage_that_cannot_serve_is_refused(tmp_path, frames, cause):
 
 
 def test_real_clips_are_taken_for_ultrasound(data):
-    for name in ("Reg_Image_18122_crop.mp4", "sonosite-anon-eye1-video.mp4"):
+    for name in ("Reg_Image_18122_crop.mp4", "Pneu_prospective_file3.mp4"):
         measured = measure_scanner(gather(str(data / "cines" / name), 1))
         assert all(grain.lateral_px > grain.axial_px > 1 for grain in measured.grain)
+    with pytest.raises(UnspeckleError, match="frozen"):
+        gather(str(data / "cines/sonosite-anon-eye1-video.mp4"), 1)
 
 
 @pytest.mark.parametrize(("frame", "cause"), [(COARSE, None), (COARSE[:200], "256×256"), (USUAL, "finer")])

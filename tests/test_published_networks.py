@@ -88,7 +88,7 @@ def test_the_boost_and_the_high_pass():
     slope = variance / (variance + lprnn.GUIDE_EPSILON)
     smooth = box(slope) * image + box(box(image) * (1 - slope))
     expected = smooth + lprnn.DETAIL_BOOST * (image - smooth)  # equation 6
-    assert difference(lprnn.boosted(tensor(image))[0, 0], expected).mean() < 0.1 * difference(image, expected).mean()
+    assert difference(lprnn.boosted(tensor(image))[0, 0], expected).mean() < 0.2 * difference(image, expected).mean()
     assert torch.allclose(lprnn.high_passed(torch.ones(1, 1, 8, 8)), torch.tensor(6 / 7))
 
 

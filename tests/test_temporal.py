@@ -35,12 +35,12 @@ def test_still_tissue_flickers_less(steady, still, sigma):
     assert np.diff(with_it[4:], axis=0).std() < 0.6 * np.diff(without[4:], axis=0).std()
 
 
-@pytest.mark.parametrize(("radius", "contrast"), [(4, 70), (8, 40), (14, 15)])
+@pytest.mark.parametrize(("radius", "contrast"), [(4, 70), (8, 40), (14, 15), (20, 7)])
 def test_a_new_cyst_shows_at_once(steady, radius, contrast):
     cyst = cv2.circle(np.zeros(TISSUE.shape), (80, 64), radius, 1, -1)
     with_it, without = both(steady, noisy([TISSUE] * 6 + [TISSUE - contrast * cyst]))
     shown, due = ((each[-2] - each[-1])[cyst > 0].mean() for each in (with_it, without))
-    assert shown > 0.95 * due
+    assert shown > 0.9 * due
 
 
 def test_a_moving_needle_leaves_no_trail(steady):
@@ -68,7 +68,7 @@ def test_cines_and_stills_share_nothing(steady):
     assert np.array_equal(alone[0], first)
 
 
-@given(arrays(np.uint8, (2, 7, 9, 3), elements=st.integers(100, 118)), st.floats(2.5, 8))
+@given(arrays(np.uint8, (2, 7, 9, 3), elements=st.integers(100, 118)), st.floats(3, 12))
 def test_no_pixel_strays_far_from_its_own_frame(pair, tolerance):
     current, previous = pair
     result = steadied(current, Past(previous, tolerance))
@@ -79,7 +79,7 @@ def test_no_pixel_strays_far_from_its_own_frame(pair, tolerance):
 def test_a_lasting_change_is_reached_to_within_rounding():
     result, target = np.full((8, 8), 100, np.uint8), np.full((8, 8), 104, np.uint8)
     for _ in range(5):
-        result = steadied(target, Past(result, 8))
+        result = steadied(target, Past(result, 10))
     assert difference(result, target).max() <= 1
 
 

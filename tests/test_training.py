@@ -98,7 +98,7 @@ def test_a_resumed_run_gives_the_same_weights(tmp_path, name):
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("name", ["prssd", "prssd-paper", "ddpm", "lprnn"])
 def test_mixed_precision_follows_full_precision(name, precision):
-    recipe = small_recipe(name, steps=2)
+    recipe = small_recipe(name, steps=5, learning_rate=0.02)
     mixed, full = (list(Trainer(recipe, SCANS, None, rig).steps()) for rig in (Rig(precision=precision), CPU))
     assert mixed != full
     assert mixed == pytest.approx(full, rel=0.03)

@@ -86,8 +86,9 @@ def _crossing(profile: Floats, level: float) -> float:
 
 
 def point_width_px(profile: Floats) -> float:
-    """The full width at half height above the profile's ends."""
-    peak, floor = int(profile.argmax()), (profile[:3].mean() + profile[-3:].mean()) / 2
+    """The full width at half height of the peak in a profile's middle."""
+    start = len(profile) // 2 - 2
+    peak, floor = start + int(profile[start : start + 5].argmax()), (profile[:3].mean() + profile[-3:].mean()) / 2
     return sum(_crossing(side, (profile[peak] + floor) / 2) for side in (profile[peak:], profile[peak::-1]))
 
 

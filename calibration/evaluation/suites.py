@@ -40,7 +40,7 @@ def _test_object(rng: Generator, seed: int) -> Case:
     tissue.scatter_db[radius < 28] = -6
     tissue.scatter_db[224:, SIDE_PX // 2 :] = -12
     for point in points:
-        tissue.mirror[point] = 200
+        tissue.mirror[point] = 500
     scene = scan(rng, tissue, *bench_scanner(rng))
     layout = Layout(
         radius < 22, (radius > 34) & (radius < 46), points, np.s_[240:312, SIDE_PX // 2 - 28 : SIDE_PX // 2 + 28]

@@ -1,16 +1,20 @@
 """Trains `prssd` on, for one scanner."""
 
+import copy
+import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ...engines.arrays import Pixels
 from ...engines.catalogue import DEFAULT_ENGINE, find_network
 from ..export import export_despeckler
+from ..frames import on_frame
 from ..networks.prssd import CONTRAST_GAIN, RealTimeUNet
 from ..recipe import PrssdRecipe, load_recipe
 from ..rig import Rig
@@ -19,7 +23,8 @@ from ..training import Trainer
 from .footage import Shot
 from .twin import Twin
 
-LEARNING_RATE = 0.001
+LEARNING_RATE = 0.0007
+DETAIL = 10.0  # well over the recipe's: removing more speckle must not cost lesions
 SCENES_IN_PLAY, STEPS_PER_SCENE = 80, 6
 CROPS_PER_FRAME = 12
 
@@ -49,26 +54,36 @@ def _tissue_crops(shots: Sequence[Shot], side_px: int) -> list[Pixels]:
     return crops
 
 
-def adapt(
-    twin: Twin, shots: Sequence[Shot], seconds: float, rig: Rig, output: Path, advance: Callable[[], None]
-) -> int:
-    """Writes the network, and returns how many steps there was time for."""
-    recipe = load_recipe(DEFAULT_ENGINE)
-    assert isinstance(recipe, PrssdRecipe)
-    data = replace(
-        recipe.data, scenes_in_play=SCENES_IN_PLAY, steps_per_scene=STEPS_PER_SCENE, simulated_crops=12, real_crops=2
-    )
-    recipe = replace(
-        recipe, learning_rate=LEARNING_RATE, data=data, network=replace(recipe.network, factored=False), steps=10**9
-    )
+class Adaptation:
+    """Trains for `seconds`. The result can be taken in part, as the whole of it may fade small lesions more."""
 
-    def task(recipe: PrssdRecipe, scans: Sequence[Pixels], device: torch.device) -> PrssdTask:
-        matched = PrssdTask(recipe, scans, device, twin.scene)
-        load_exported(matched.network, find_network(DEFAULT_ENGINE))
-        return matched
+    def __init__(self, twin: Twin, shots: Sequence[Shot], seconds: float, rig: Rig, advance: Callable[[], None]) -> None:
+        recipe = load_recipe(DEFAULT_ENGINE)
+        assert isinstance(recipe, PrssdRecipe)
+        data = replace(recipe.data, scenes_in_play=SCENES_IN_PLAY, steps_per_scene=STEPS_PER_SCENE, simulated_crops=12, real_crops=2)
+        shape, loss = replace(recipe.network, factored=False), replace(recipe.loss, detail=DETAIL)
+        recipe = replace(recipe, learning_rate=LEARNING_RATE, data=data, network=shape, loss=loss, steps=10**9)
+        self._general = RealTimeUNet(**asdict(shape))
+        load_exported(self._general, find_network(DEFAULT_ENGINE))
 
-    trainer = Trainer(recipe, _tissue_crops(shots, data.crop_px), None, rig, task)
-    for _ in trainer.steps(seconds):
-        advance()
-    export_despeckler(trainer.network, output)
-    return trainer.steps_done
+        def task(recipe: PrssdRecipe, scans: Sequence[Pixels], device: torch.device) -> PrssdTask:
+            matched = PrssdTask(recipe, scans, device, twin.scene)
+            matched.network.load_state_dict(self._general.state_dict())
+            return matched
+
+        trainer = Trainer(recipe, _tissue_crops(shots, data.crop_px), None, rig, task)
+        for _ in trainer.steps(seconds):
+            advance()
+        self.steps, self._adapted = trainer.steps_done, trainer.network.cpu().state_dict()
+
+    def _network(self, share: float) -> RealTimeUNet:
+        network = copy.deepcopy(self._general).eval()
+        network.load_state_dict({name: each.lerp(self._adapted[name], share) for name, each in network.state_dict().items()})
+        return network
+
+    def method(self, share: float) -> Callable[[Pixels], Pixels]:
+        return partial(on_frame, self._network(share))
+
+    def exported(self, share: float) -> bytes:
+        with tempfile.TemporaryDirectory() as scratch:
+            return export_despeckler(self._network(share), Path(scratch, "adapted.onnx")).read_bytes()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import cycle
 
 import cv2
@@ -20,9 +19,10 @@ from .footage import Shot
 from .measuring import speckle_windows
 from .twin import fit_twin
 
-SCENES, REAL_FRAMES = 24, 8
+SCENES, REAL_FRAMES = 24, 6
+USUAL_GRAIN_PX = 5.0
 LEAST_GAIN_DB = 0.2
-MOST_DETAIL_LOST, LEAST_DETAIL_KEPT, MOST_SHIFT = 0.02, 0.7, 1.0
+MOST_LOST_OVER_BLUR, MOST_CONTRAST_LOST, MOST_SHIFT = 0.01, 0.1, 1.0
 
 
 @dataclass(frozen=True)
@@ -57,25 +57,28 @@ def in_its_box(shot: Shot) -> tuple[Pixels, Pixels]:
 class Judge:
     def __init__(self, held_aside: Sequence[Shot], measured: Measurements) -> None:
         self._windows, self._measured = speckle_windows(held_aside), measured
+        # No scanner can show a lesion smaller than its own grain.
+        grain_px = np.mean([np.sqrt(each.axial_px * each.lateral_px) for each in measured.grain])
+        scale = float(np.clip(grain_px / USUAL_GRAIN_PX, 1, 1.8))
         images = map(in_its_box, held_aside[:: -(-len(held_aside) // REAL_FRAMES)])
         self.cases = [
-            Case(image, None, even_patches(image, tissue), seed, tissue=tissue)
+            Case(image, None, even_patches(image, tissue), seed, tissue=tissue, target_scale=scale)
             for seed, (image, tissue) in enumerate(images)
         ]
 
     def is_able(self) -> bool:
         return bool(self._windows) and any(case.patches for case in self.cases)
 
-    @cached_property
-    def _scenes(self) -> list[Scan]:
+    def prepare(self) -> None:
+        """Before any `marks`."""
         twin, rng = fit_twin(self._windows, self._measured, seed=1), np.random.default_rng(5)
-        return [twin.scene(rng) for _ in range(SCENES)]
+        self._scenes, self._control = [twin.scene(rng) for _ in range(SCENES)], Control(self.cases)
 
     def marks(self, method: Method) -> Marks:
-        score = Control(self.cases).beside(measure("", method, self.cases)[0])
+        score = self._control.beside(measure("", method, self.cases)[0])
         return Marks(
             _psnr_db(method, self._scenes),
-            _psnr_db(method, [*map(_transplanted, cycle(self._scenes), self._windows)]),
+            _psnr_db(method, [*map(_transplanted, cycle(self._scenes), self._windows[::2])]),
             score.mean("speckle_left"),
             score.mean("detail_kept"),
             score.detail_over_blur or 0,
@@ -89,9 +92,8 @@ def objection(before: Marks, after: Marks) -> str | None:
         return f"it gains under {LEAST_GAIN_DB} dB on a simulation of the frames held aside"
     if after.transplant_psnr_db < before.transplant_psnr_db:
         return "it does worse on their real speckle"
-    if after.detail_over_blur < before.detail_over_blur - MOST_DETAIL_LOST or after.detail_kept < min(
-        before.detail_kept, LEAST_DETAIL_KEPT
-    ):
+    lost_over_blur = before.detail_over_blur - after.detail_over_blur
+    if lost_over_blur > MOST_LOST_OVER_BLUR or before.detail_kept - after.detail_kept > MOST_CONTRAST_LOST:
         return "it keeps less of small targets put into them"
     if after.mean_shift > max(before.mean_shift, MOST_SHIFT):
         return "it changes their brightness"

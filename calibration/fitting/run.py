@@ -12,6 +12,7 @@ from msgspec.structs import replace as changed
 from ...engines.despeckler import Despeckler
 from ...engines.scanner import FORMAT_VERSION, Scanner
 from ...engines.settings import Settings
+from ..evaluation.peers import Method
 from ..evaluation.run import Sample, shown
 from .footage import Shot
 from .judging import Judge, Marks, objection
@@ -21,9 +22,10 @@ from .twin import fit_twin
 log = logging.getLogger(__name__)
 
 HELD_ASIDE_SHARE = 1 / 3  # the last frames, as neighbours in time are too alike to test on
-EXPORT_S = 15.0
+EXPORT_S = 10.0
 SHORTEST_TRAINING_S = 5.0
 PICTURES = 3
+SHARES = (1.0, 0.7, 0.45, 0.25)  # of the way from the general weights to the adapted ones
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ def run_calibration(
     scanner = Scanner(FORMAT_VERSION, measured, time_engines(shots[0].frame, settings.runtime, settings.threads), None)
     cut = round(len(shots) * (1 - HELD_ASIDE_SHARE))
     taught, judge = shots[:cut], Judge(shots[cut:], measured)
-    plain = replace(settings, runtime="openvino", region="all")
-    engines, marks = {"before": plain.despeckler()}, dict[str, Marks]()
+    engines: dict[str, Method] = {"before": replace(settings, runtime="openvino", region="all").despeckler()}
+    marks: dict[str, Marks] = {}
 
     def concluded(verdict: str, network: bytes | None = None) -> Calibration:
         return Calibration(changed(scanner, network=network), verdict, _samples(judge, engines), marks)
@@ -53,28 +55,31 @@ def run_calibration(
     if not (windows := speckle_windows(taught)) or not judge.is_able():
         return concluded("prssd was not adapted: these frames have too little even, mid-grey tissue to test it on.")
     from ..rig import open_rig
-    from .adaptation import adapt
+    from .adaptation import Adaptation
 
-    twin, started = fit_twin(windows, measured, seed=0), time.monotonic()
+    twin = fit_twin(windows, measured, seed=0)
+    judge.prepare()
+    started = time.monotonic()
     marks["before"] = judge.marks(engines["before"])
     now = time.monotonic()
-    if (seconds := deadline - now - (now - started) - EXPORT_S) < SHORTEST_TRAINING_S:
+    # A trial in torch takes about twice as long as that one did.
+    if (seconds := deadline - now - 2 * len(SHARES) * (now - started) - EXPORT_S) < SHORTEST_TRAINING_S:
         return concluded("prssd was not adapted: measuring left no time for it. Raise --minutes.")
     log.info("Adapting prssd for %.0f s", seconds)
-    with tempfile.TemporaryDirectory() as scratch, open_rig(device, "auto", settings.threads) as rig:
-        steps = adapt(twin, taught, seconds, rig, path := Path(scratch, "adapted.onnx"), advance)
-        engines["after"] = replace(plain, engine=str(path)).despeckler()
+    with open_rig(device, "auto", settings.threads) as rig:
+        adaptation = Adaptation(twin, taught, seconds, rig, advance)
+    for share in SHARES:
+        engines["after"] = adaptation.method(share)
         marks["after"] = judge.marks(engines["after"])
-        if reason := objection(**marks):
-            return concluded(f"The adapted prssd is not kept, as {reason}. The general one stays in use.")
-        gain_db = marks["after"].simulated_psnr_db - marks["before"].simulated_psnr_db
-        verdict = (
-            f"The adapted prssd is kept: {gain_db:+.1f} dB on a simulation of the frames held aside, in {steps} steps."
-        )
-        return concluded(verdict, path.read_bytes())
+        if not (reason := objection(**marks)):
+            gain_db = marks["after"].simulated_psnr_db - marks["before"].simulated_psnr_db
+            how = f"{adaptation.steps} steps, taken at {share:.0%}"
+            verdict = f"The adapted prssd is kept ({how}): {gain_db:+.1f} dB on a simulation of the frames held aside."
+            return concluded(verdict, adaptation.exported(share))
+    return concluded(f"The adapted prssd is not kept, as {reason}. The general one stays in use.")
 
 
-def _samples(judge: Judge, engines: dict[str, Despeckler]) -> list[Sample]:
+def _samples(judge: Judge, engines: dict[str, Method]) -> list[Sample]:
     return [
         Sample(
             shown(case, case.image), None, {name: shown(case, engine(case.image)) for name, engine in engines.items()}

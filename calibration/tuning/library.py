@@ -20,7 +20,8 @@ SIDE_PX = 144
 REAL_GRAIN_SHARE = 0.3
 PAPER_CASE_EVERY = 8
 START = np.array([0.55, 0.8, 0.6, 0.4, 0.8, 0.5, 0.9, 0.65])
-PULL_DB = 0.15  # towards START. Many settings are about equally good, and the mean of far-apart ones is not.
+BIAS_REACH = 1.5
+PULL_DB = 0.4  # towards START. Many settings are about equally good, and the mean of far-apart ones is not.
 
 
 @dataclass(frozen=True)
@@ -65,4 +66,14 @@ def learn(cases: Sequence[Case], evaluations: int, seed: int, advance: Callable[
         advance()
     features = np.stack([noise_features(case.noise) for case in cases])
     hidden, output, _ = fit_network(features, np.stack(places), np.random.default_rng(seed))
-    return AdaptiveHybrid(hidden.round(5).tolist(), output.round(5).tolist())
+
+    # The paper refines each prediction by RFU-LA, which needs the clean image. Here that is done once, for all.
+    def shifted(place: Floats) -> AdaptiveHybrid:
+        biased = np.column_stack([output[:, :-1], output[:, -1] + BIAS_REACH * (2 * place - 1)])
+        return AdaptiveHybrid(hidden.round(5).tolist(), biased.round(5).tolist())
+
+    def cost(place: Floats) -> float:
+        engine = shifted(place)
+        return -sum(case.psnr_db(engine.predict(case.noise)) for case in cases[::3])
+
+    return shifted(minimise(SEARCHES[RFU_LA], cost, np.full(len(START), 0.5), evaluations, np.random.default_rng(seed)).place)

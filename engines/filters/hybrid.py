@@ -25,6 +25,7 @@ RANGES = {
     "search_radius": (1.0, 13.0),
     "patch_radius": (0.5, 6.0),
 }
+FEATURES = 5
 H_PER_SIGMA = 0.55
 MEAN_WEIGHT = 3  # of the patch means beside the centre pixels (Manjón et al., 2012)
 
@@ -105,7 +106,7 @@ class Hybrid(Filter, frozen=True, tag="hybrid"):
 
 def noise_features(noise: Noise) -> Floats:
     """Each is about −1 to 1 for real and simulated scans."""
-    ratios = np.array([noise.sigma / 12, noise.step_down / 0.6, noise.step_across / 0.4, noise.grey / 80])
+    ratios = np.array([noise.sigma / 12, noise.step_down / 0.6, noise.step_across / 0.4, noise.grey / 80, noise.unevenness / 1.6])
     return np.asarray(np.log(ratios.clip(0.1, 10)))
 
 
@@ -124,7 +125,7 @@ class AdaptiveHybrid(Filter, frozen=True, tag="hybrid-network"):
 
     def __post_init__(self) -> None:
         shapes = [np.array(layer).shape for layer in (self.hidden, self.output)]
-        if shapes != [(len(self.hidden), 5), (len(RANGES), len(self.hidden) + 1)]:
+        if shapes != [(len(self.hidden), FEATURES + 1), (len(RANGES), len(self.hidden) + 1)]:
             raise ValueError("the layers' sizes do not fit")
 
     def predict(self, noise: Noise) -> Hybrid:

@@ -12,6 +12,7 @@ from .noise import estimate_noise
 from .ranges import check_ranges
 
 BLACK_GUARD = 32.0  # grey levels added under the Pearson distance; log compression leaves dark speckle strong
+MEAN_WINDOW = 41
 
 
 def most_likely(mean_square: Floats, variance: float) -> Floats:
@@ -55,7 +56,10 @@ class NonLocalLikelihood(Filter, frozen=True, tag="mlnlm"):
         if variance < 1e-3:
             return image
         h_squared = self.smoothing**2 * variance * (2 * self.patch_radius + 1) ** 2
-        return _estimate(image, self.mean_square(image, h_squared, bands), variance)
+        estimate = _estimate(image, self.mean_square(image, h_squared, bands), variance)
+        # Dividing by b favours bright patches, which would lift strong speckle by several grey levels.
+        given, found = (cv2.blur(plane, (MEAN_WINDOW, MEAN_WINDOW)) + 1 for plane in (image, estimate))
+        return np.asarray(np.minimum(estimate * given / found, 255))
 
     def mean_square(self, image: Floats, h_squared: float, bands: Bands) -> Floats:
         (height, width), margin = image.shape, self.patch_radius + self.search_radius

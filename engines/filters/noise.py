@@ -16,6 +16,7 @@ class Noise:
     grey: float  # of the tissue that has it
     step_down: float  # the RMS step to the next pixel, over sigma: √2 for white noise, less for coarse grain
     step_across: float
+    unevenness: float  # the strongest over the weakest of the usual blocks: near 1 for speckle alone
 
 
 def _block_means(plane: Floats) -> Floats:
@@ -34,8 +35,9 @@ def estimate_noise(image: Floats, tissue: Pixels | None = None) -> Noise:
     if tissue is not None and (inside := usable & (_block_means(tissue).ravel() > 250)).any():
         usable = inside
     if not usable.any():
-        return Noise(0, 0, 1, 1)
+        return Noise(0, 0, 1, 1, 1)
     usable &= grey >= np.percentile(grey[usable], 30, method="lower")
+    weak, strong = np.percentile(powers[0][usable], [15, 70])
     usable &= powers[0] <= np.percentile(powers[0][usable], 60, method="higher")
     sigma, down, across = (float(np.sqrt(power[usable].mean())) for power in powers)
-    return Noise(sigma, float(grey[usable].mean()), down / max(sigma, 1e-3), across / max(sigma, 1e-3))
+    return Noise(sigma, float(grey[usable].mean()), down / max(sigma, 1e-3), across / max(sigma, 1e-3), float(strong / max(weak, 1e-3)) ** 0.5)

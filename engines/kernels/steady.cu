@@ -2,7 +2,7 @@
 
 extern "C" __global__ void steady(const void* current, const void* past, const float* tolerance, void* result,
                                   int height, int width, int channels, int bits) {
-    constexpr float MEMORY = 0.72f, LONE_PIXEL = 1.5f;
+    constexpr float MEMORY = 0.72f, LONE_PIXEL = 1.5f, SHIFT_GAIN = 1.5f;
     constexpr int REACH = 2, WINDOW = 2 * REACH + 1;
     const int row = thread_row(), column = thread_column();
     if (row >= height || column >= width) return;
@@ -10,14 +10,16 @@ extern "C" __global__ void steady(const void* current, const void* past, const f
         const int index = (row * width + column) * channels + channel;
         float value = load_sample(current, index, bits);
         if (*tolerance > 0) {
-            float around = 0;
+            float around = 0, shift = 0;
             for (int down = -REACH; down <= REACH; ++down)
                 for (int across = -REACH; across <= REACH; ++across) {
                     const int pixel = mirrored(row + down, height) * width + mirrored(column + across, width);
                     const int other = pixel * channels + channel;
                     const float step = load_sample(past, other, bits) - load_sample(current, other, bits);
                     around += step * step / (WINDOW * WINDOW);
+                    shift += SHIFT_GAIN * step / (WINDOW * WINDOW);
                 }
+            around = fmaxf(around, shift * shift);
             const float step = load_sample(past, index, bits) - value;
             const float unrest = fmaxf(around, step * step / (LONE_PIXEL * LONE_PIXEL)) / (*tolerance * *tolerance);
             value += step * MEMORY * fmaxf(0.0f, 1 - unrest * unrest);

@@ -104,7 +104,7 @@ def test_a_quantized_engine_runs_on_both_runtimes(tmp_path):
 
 
 def test_a_quantization_that_loses_too_much_is_refused(tmp_path):
-    cv2.imwrite(tmp_path / "faint.png", anatomy().speckled // 32)  # whose ranges clip any normal scan
+    cv2.imwrite(tmp_path / "faint.png", anatomy().speckled // 10)  # whose ranges clip any normal scan
     result = run("quantize", tmp_path / "faint.png", "-o", tmp_path / "int8.onnx")
     assert "over the limit of 0.3" in result.stderr
     assert not (tmp_path / "int8.onnx").exists()

@@ -64,7 +64,7 @@ class FrameSequence:
             return lambda: kernel(*over, arguments)  # type: ignore[arg-type]
 
         advances = [
-            launch("advance", size, [source, target, *sampler], [*size, network.real_bits, step, steps], weights)
+            launch("sampler_step", size, [source, target, *sampler], [*size, network.real_bits, step, steps], weights)
             for step, weights in enumerate([(0.0, 0.0), *step_weights(steps)] if steps else [])
         ]
 

@@ -1,7 +1,7 @@
 // Readies a sampler for step `next` of `steps`, by the formula of diffusion.py. Step 0 starts from nothing.
 
-extern "C" __global__ void advance(const void* image, const void* estimate, void* state, void* step, int height,
-                                   int width, int real_bits, int next, int steps, float keep, float take) {
+extern "C" __global__ void sampler_step(const void* image, const void* estimate, void* state, void* step, int height,
+                                        int width, int real_bits, int next, int steps, float keep, float take) {
     const int row = thread_row(), column = thread_column();
     if (row >= height || column >= width) return;
     const int place = row * width + column;
