@@ -106,6 +106,7 @@ def test_the_report_on_scans(tmp_path, on, referenced):
     (suite,) = json.loads((tmp_path / "evaluation.json").read_text())["suites"]
     given = suite["scores"][0]["figures"]
     assert (suite["cases"], "psnr_db" in given) == (2 if referenced else 5, referenced)
+    assert all(score["matched_blur"] for score in suite["scores"][1:])
     assert not referenced or given["psnr_db"]["mean"] == pytest.approx(15.6, abs=0.1)
 
 

@@ -74,11 +74,13 @@ def real(scans: Sequence[Pixels]) -> list[Suite]:
 
 
 def _noised(name: str, images: Sequence[Floats], add_noise: Callable[[Generator, Floats], Floats]) -> Suite:
-    rng = np.random.default_rng(SEED)
-    noisy = [np.rint(255 * add_noise(rng, image)).astype(np.uint8) for image in images]
-    return Suite(
-        name, [Case(a, 255 * b, even_patches(a), seed) for seed, (a, b) in enumerate(zip(noisy, images, strict=True))]
-    )
+    rng, cases = np.random.default_rng(SEED), []
+    for seed, image in enumerate(images):
+        clean, noisy = (np.rint(255 * each).astype(np.uint8) for each in (image, add_noise(rng, image)))
+        middle = slice(len(image) // 2 - 24, len(image) // 2 + 24)
+        lit = [(middle, middle)] * int(clean[middle, middle].mean() > 10)  # so that there is always a blur to match
+        cases.append(Case(noisy, 255 * image, even_patches(clean) or lit, seed))
+    return Suite(name, cases)
 
 
 def _prssd(scans: Sequence[Pixels]) -> list[Suite]:

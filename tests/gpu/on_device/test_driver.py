@@ -69,7 +69,7 @@ def test_masked_pixels_and_overflows_leave_the_frame_exact(driver):
         result, stages_ms = sequence.run(frame, 1, tissue), sequence.stages_ms()
     assert np.array_equal(result[:24], frame[:24])
     assert result[24:].mean() < frame[24:].mean() / 10
-    assert list(stages_ms) == ["upload", "prepare", "network", "finish", "download"]
+    assert list(stages_ms) == ["upload", "prepare", "network", "finish", "steady", "download"]
     assert stages_ms["finish"] > 0
 
 
