@@ -66,6 +66,8 @@ def with_steps(engine: str, steps: int | None) -> str:
         raise UnspeckleError(f"only ddpm has steps to choose, and {engine} does not; leave them out")
     if steps not in DDPM_BY_STEPS:
         raise UnspeckleError(f"ddpm takes 1, 2 or 4 steps, not {steps}")
+    if engine not in ("ddpm", DDPM_BY_STEPS[steps]):
+        raise UnspeckleError(f"{engine} has its own number of steps; use ddpm with steps, or leave them out")
     return DDPM_BY_STEPS[steps]
 
 

@@ -28,6 +28,7 @@ class Cine:
         self.reader: ScreenReader | None = None
         self.before: Filtered | None = None
         self.last: tuple[Pixels, object, Pixels] | None = None  # a frame, how it was filtered, and the result
+        self.repeats = 0  # of that frame
         self.fit: Fit | None = None  # of a scanner file
         # Of the last frame:
         self.mask: Mask | None = None  # None if nothing in it was filtered

@@ -25,6 +25,8 @@ from .temporal import past_for
 
 log = logging.getLogger(__name__)
 
+FROZEN_AFTER_REPEATS = 30
+
 
 class Despeckler:
     """Removes speckle from the tissue in frames of any size: uint8 or uint16, (H, W) grey or (H, W, 3) RGB.
@@ -58,7 +60,14 @@ class Despeckler:
         self._scanner = read_scanner(Path(scanner)) if scanner else None
         adapted = self._scanner.network_path() if self._scanner and found.name == DEFAULT_ENGINE else None
         file = adapted or found.file
-        self._runtime = open_runtime(runtime, file, threads) if file else None
+        if self._scanner and not adapted and file:
+            log.info("The scanner file holds no adapted %s, so that runs as it is", found.name)
+        try:
+            self._runtime = open_runtime(runtime, file, threads) if file else None
+        except UnspeckleError as error:
+            if adapted and adapted.name in str(error):
+                raise UnspeckleError(f"the network in {scanner} is damaged; calibrate again") from error
+            raise
         # For frames that the scanner file does not fit.
         self._general = open_runtime(runtime, found.file, threads) if adapted and found.file else self._runtime
         self._reported: str | None = None
@@ -104,7 +113,12 @@ class Despeckler:
         how, last = (self, self.strength), cine.last
         cine.stamps_ns, cine.compiled = {}, False
         if last and last[1] == how and same_pixels(last[0], frame):  # grabbers run faster than scanners
-            return last[2]
+            cine.repeats += 1
+            if cine.repeats != FROZEN_AFTER_REPEATS or not self._temporal:
+                return last[2]
+            cine.before = None  # people measure on a frozen picture, so it keeps nothing of earlier ones
+        else:
+            cine.repeats = 0
         cine.last = (frame, how, self._despeckle(frame, cine))
         return cine.last[2]
 
@@ -150,7 +164,7 @@ class Despeckler:
         layout, before, past = Layout.of(given), cine.before, None
         how = (runtime, strength, mask.box, layout, gain)
         if self._temporal and before and before.how == how:
-            past = past_for(given, mask.tissue, before.image, before.result)
+            past = past_for(given, mask.tissue, before.image, before.result, strength)
         cine.compiled = not runtime.is_ready_for(layout)
         result = runtime.run(given, strength, mask.tissue, past)
         cine.before = Filtered(how, given, result)

@@ -1,6 +1,6 @@
 """The experiments of docs/papers.md that `unspeckle evaluate` does not cover.
 
-python tests/benchmark_papers.py ablation|default-ablation|residual|sampler SCANS [TEACHER]
+python tests/benchmark_papers.py ablation|default-ablation|bm3d|residual|sampler SCANS [TEACHER]
 """
 
 import sys
@@ -64,6 +64,20 @@ def default_ablation(folder):
         method = trained(replace(recipe, loss=replace(recipe.loss, **changes)), folder)
         report(name, method, simulated, ("psnr_db", "ssim"))
         report("", method, real, ("speckle_left", "detail_kept"))
+
+
+def bm3d(folder):
+    """With the best of three σ for each image, chosen against the clean one."""
+    from bm3d import bm3d
+
+    scans = load_scans(folder, "held-out")
+    cases = suites.ON_SCANS["prssd"]([scans[index * len(scans) // 12] for index in range(12)])[-1].cases
+    rows = []
+    for case in cases:
+        rms = (case.image - case.reference).std()
+        results = [*(bm3d(case.image / 255, k * rms / 255) * 255 for k in (1.3, 1.6, 1.95)), Despeckler("prssd-paper", region="all")(case.image)]
+        rows.append([cv2.PSNR(np.float32(each).clip(0, 255), case.reference, 255) for each in results])
+    print("each σ, and prssd-paper:", np.mean(rows, 0).round(2), "best σ:", np.max(np.array(rows)[:, :3], 1).mean().round(2))
 
 
 def residual(folder):

@@ -84,6 +84,13 @@ def test_calibrating_adapts_within_its_time_and_stores_no_pixels(clip, tmp_path)
     assert "exists already" in refusal("calibrate", clip, "-o", output)
 
 
+def test_a_folder_of_stills_with_sidecars(tmp_path):
+    for index in range(30):
+        cv2.imwrite(tmp_path / f"{index}.png", np.roll(USUAL, 3 * index, 1))
+        (tmp_path / f"{index}.json").write_text("{}")
+    assert len(gather(str(tmp_path), 1)) == 30
+
+
 def test_a_live_source_is_recorded():
     assert len(gather("phantom:320x240", 1)) >= 10
 
@@ -166,7 +173,8 @@ def test_a_batch_reports_the_files_that_do_not_fit(halving, tmp_path):
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
-    [(lambda text: text[:-40], "not a sound"), (lambda text: text.replace('version":1', 'version":2'), "newer")],
+    [(lambda text: text[:-40], "not a sound"), (lambda text: text.replace('version":1', 'version":2'), "newer"),
+(lambda text: text.replace('"network":"', '"network":"AAAA'), "damaged")],
 )
 def test_a_damaged_or_newer_file_is_refused(halving, damage, cause):
     halving.write_text(damage(halving.read_text()))

@@ -71,12 +71,16 @@ def test_a_peer_is_tuned_to_its_best():
     assert tuned == max(measure("", method, cases)[0].mean("psnr_db") for method in others)
 
 
-def test_pictures_hold_no_lettering():
+@pytest.mark.parametrize("protocol", suites.ON_SCANS)
+def test_pictures_hold_no_lettering(protocol):
     screen = np.zeros((300, 300), np.uint8)
     screen[60:, 20:280] = speckled(240, 260).clip(0, 200)
     cv2.putText(screen, "DOE, JANE", (20, 30), 0, 0.7, 255, 2)
-    (case,) = suites.real([screen])[0].cases
-    assert 100 < shown(case, screen).max() <= 200
+    (case,) = suites.on_scans(protocol, [screen])[0].cases
+    picture = shown(case, case.image)
+    assert case.image[: len(picture) // 8].any()
+    assert not picture[: len(picture) // 8].any()
+    assert picture.mean() > 50
 
 
 def test_the_report_on_phantoms(tmp_path, browser):
@@ -111,5 +115,8 @@ def test_the_report_on_scans(tmp_path, on, referenced):
 
 
 def test_bad_arguments(tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/evaluation.json").write_text("{}")
+    assert "would replace" in refusal("evaluate", "-o", tmp_path / "other")
     assert "needs scans" in refusal("evaluate", "-o", tmp_path, "--on", "ddpm")
     assert "unknown peer" in refusal("evaluate", "-o", tmp_path, "--peer", "lee")

@@ -35,7 +35,7 @@ def test_still_tissue_flickers_less(steady, still, sigma):
     assert np.diff(with_it[4:], axis=0).std() < 0.6 * np.diff(without[4:], axis=0).std()
 
 
-@pytest.mark.parametrize(("radius", "contrast"), [(4, 70), (8, 40), (14, 15), (20, 7)])
+@pytest.mark.parametrize(("radius", "contrast"), [(4, 70), (8, 40), (14, 15), (20, 7), (12, 8)])
 def test_a_new_cyst_shows_at_once(steady, radius, contrast):
     cyst = cv2.circle(np.zeros(TISSUE.shape), (80, 64), radius, 1, -1)
     with_it, without = both(steady, noisy([TISSUE] * 6 + [TISSUE - contrast * cyst]))
@@ -59,6 +59,18 @@ def test_it_starts_afresh(steady, after):
     assert np.array_equal(list(steady.video(frames))[-1], steady(frames[-1]))
 
 
+def test_a_frozen_picture_keeps_nothing_of_earlier_ones(steady):
+    frames = noisy([TISSUE] * 4)
+    results = list(steady.video(frames + frames[-1:] * 32))
+    assert np.array_equal(results[3], results[10])
+    assert difference(results[-1], steady(frames[-1])).mean() < 0.01 < difference(results[3], results[-1]).mean()
+
+
+def test_it_fades_with_strength():
+    frames = noisy([TISSUE] * 4)
+    assert difference(list(Despeckler(strength=0.01).video(frames)), frames).max() <= 1
+
+
 def test_cines_and_stills_share_nothing(steady):
     frames = noisy([TISSUE] * 6)
     alone, first = list(steady.video(frames[:3])), steady(frames[0])
@@ -79,7 +91,7 @@ def test_no_pixel_strays_far_from_its_own_frame(pair, tolerance):
 def test_a_lasting_change_is_reached_to_within_rounding():
     result, target = np.full((8, 8), 100, np.uint8), np.full((8, 8), 104, np.uint8)
     for _ in range(5):
-        result = steadied(target, Past(result, 10))
+        result = steadied(target, Past(result, 12))
     assert difference(result, target).max() <= 1
 
 

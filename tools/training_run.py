@@ -38,7 +38,7 @@ def check_output(output: Path, written: Sequence[Path] = ()) -> None:
     if output.suffix != ".onnx":
         raise UnspeckleError(f"{output} would not be taken as an engine; end its name in .onnx")
     for path in written or [output]:
-        if path.exists() and not checkpoint_of(output).exists():
+        if path.exists():
             raise UnspeckleError(f"{path} exists already; delete it or choose another name")
     check_writable(output)
 

@@ -67,6 +67,7 @@ class Case:
     layout: Layout | None = None
     tissue: Pixels | None = None
     target_scale: float = 1.0
+    visible: Pixels | None = None  # all that a report may show, where more than `tissue` is scored
 
     @cached_property
     def with_targets(self) -> dict[str, Pixels]:

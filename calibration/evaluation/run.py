@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import msgspec
@@ -32,6 +33,13 @@ class Evaluation(msgspec.Struct, frozen=True):
     lesions: dict[str, Lesions]
 
 
+def is_evaluation(path: Path) -> bool:
+    try:
+        return bool(msgspec.json.decode(path.read_bytes(), type=Evaluation))
+    except (OSError, msgspec.DecodeError):
+        return False
+
+
 @dataclass(frozen=True)
 class Sample:
     """One case of a suite, for the eye."""
@@ -43,7 +51,7 @@ class Sample:
 
 def shown(case: Case, image: Pixels) -> Pixels:
     """The middle of the tissue. All else is blanked, as a screen's lettering can name a patient."""
-    tissue = np.ones(image.shape, bool) if case.tissue is None else case.tissue
+    tissue = next(each for each in (case.tissue, case.visible, np.ones(image.shape, bool)) if each is not None)
     middle = (int(axis.mean()) if axis.size else 0 for axis in np.nonzero(tissue))
     top, left = (max(0, min(at - SHOWN_PX // 2, side - SHOWN_PX)) for at, side in zip(middle, image.shape, strict=True))
     return np.asarray(cv2.convertScaleAbs(image * tissue)[top : top + SHOWN_PX, left : left + SHOWN_PX])

@@ -1,9 +1,10 @@
 """The sets of cases: simulated phantoms, the papers' noise on real scans, and real scans as they are."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -126,3 +127,16 @@ ON_SCANS: dict[str, Callable[[Sequence[Pixels]], list[Suite]]] = {
     "mlnlm": _mlnlm,
     "hybrid": _hybrid,
 }
+
+
+def on_scans(protocol: str, scans: Sequence[Pixels]) -> list[Suite]:
+    """The papers score whole screens, but a report must not show their lettering."""
+    suites = ON_SCANS[protocol](scans)
+    if protocol == "real":
+        return suites
+    size, find = suites[0].cases[0].image.shape, Despeckler().tissue
+    masks = [cv2.resize(find(each).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.99 for each in scans]
+    return [
+        Suite(suite.name, [replace(case, visible=mask) for case, mask in zip(suite.cases, masks, strict=True)])
+        for suite in suites
+    ]

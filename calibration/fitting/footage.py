@@ -21,6 +21,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.masks.screen import Mask
 from ...stream.addresses import redacted
 from ...stream.depth import ScreenDepth
+from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError
 from ...stream.files.patterns import is_pattern
 from ...stream.sources import open_source
@@ -42,17 +43,17 @@ class Shot:
     tissue: Pixels
 
 
+def _is_scan(path: Path) -> bool:
+    try:
+        return bool(open_recording(path))
+    except NotAScanError:
+        return False
+
+
 def _from_files(source: Path) -> list[list[Pixels]]:
-    paths = [source] if is_pattern(source) else scan_files(source)
+    paths = [*filter(_is_scan, scan_files(source))] if source.is_dir() else [source]
     paths = paths[:: math.ceil(len(paths) / MOST_FRAMES) or 1]
-    clips = []
-    for path in paths:
-        try:
-            clips.append(list(spread_frames(path, max(4, MOST_FRAMES // len(paths)))))
-        except NotAScanError:
-            if path == source:
-                raise
-    return clips
+    return [list(spread_frames(path, max(4, MOST_FRAMES // len(paths)))) for path in paths]
 
 
 def _from_live(name: str, seconds: float, keys: Path | None) -> list[Pixels]:

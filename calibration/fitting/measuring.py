@@ -18,6 +18,7 @@ from .footage import Shot
 
 SCALE_PX = 12.0  # wider than for the general statistics, as this scanner's grain may be very coarse
 MOST_CLIPPED = 0.1  # of a window's pixels, as its range may be very narrow
+TIMING_S = 30.0  # after which no more engines are timed, as a GPU may have to build each
 WINDOWS_PER_FRAME = 12
 DEPTH_BANDS, GREY_BANDS = 4, 4
 FEWEST_IN_BAND = 4
@@ -96,9 +97,9 @@ def measure_scanner(shots: Sequence[Shot]) -> Measurements:
 
 def time_engines(frame: Pixels, runtime: str, threads: int | None) -> dict[str, float]:
     """The whole call, on this machine, for one of the scanner's frames."""
-    timings_ms = {}
+    timings_ms, started = {}, time.monotonic()
     for name in ENGINES:
-        if name == UNFILTERED:
+        if name == UNFILTERED or time.monotonic() - started > TIMING_S:
             continue
         despeckle, runs_ms = Despeckler(name, runtime, threads=threads), list[float]()
         while len(runs_ms) < 2 or (len(runs_ms) < 8 and sum(runs_ms[1:]) < 100):  # the first one compiles

@@ -2,8 +2,8 @@
 
 extern "C" __global__ void steady(const void* current, const void* past, const float* tolerance, void* result,
                                   int height, int width, int channels, int bits) {
-    constexpr float MEMORY = 0.72f, LONE_PIXEL = 1.5f, SHIFT_GAIN = 1.5f;
-    constexpr int REACH = 2, WINDOW = 2 * REACH + 1;
+    constexpr float MEMORY = 0.72f, LONE_PIXEL = 1.5f, SHIFT_GAIN = 2.5f;
+    constexpr int REACH = 2, WINDOW = 2 * REACH + 1, PATCH = 9;
     const int row = thread_row(), column = thread_column();
     if (row >= height || column >= width) return;
     for (int channel = 0; channel < channels; ++channel) {
@@ -11,13 +11,14 @@ extern "C" __global__ void steady(const void* current, const void* past, const f
         float value = load_sample(current, index, bits);
         if (*tolerance > 0) {
             float around = 0, shift = 0;
-            for (int down = -REACH; down <= REACH; ++down)
-                for (int across = -REACH; across <= REACH; ++across) {
+            for (int down = -PATCH / 2; down <= PATCH / 2; ++down)
+                for (int across = -PATCH / 2; across <= PATCH / 2; ++across) {
                     const int pixel = mirrored(row + down, height) * width + mirrored(column + across, width);
                     const int other = pixel * channels + channel;
                     const float step = load_sample(past, other, bits) - load_sample(current, other, bits);
-                    around += step * step / (WINDOW * WINDOW);
-                    shift += SHIFT_GAIN * step / (WINDOW * WINDOW);
+                    const bool near = down * down <= REACH * REACH && across * across <= REACH * REACH;
+                    if (near) around += step * step / (WINDOW * WINDOW);
+                    shift += SHIFT_GAIN * step / (PATCH * PATCH);
                 }
             around = fmaxf(around, shift * shift);
             const float step = load_sample(past, index, bits) - value;

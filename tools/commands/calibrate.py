@@ -25,7 +25,7 @@ def calibrate(
     device: training_run.Device = "auto",
     keys: options.KeysFile = None,
 ) -> None:
-    deadline = time.monotonic() + 60 * minutes if minutes else None
+    deadline = time.monotonic() + 60 * minutes if minutes > 0 else None
     from ...calibration.fitting.footage import gather
     from ...calibration.fitting.run import run_calibration
     from ..reports.pages import render

@@ -47,7 +47,7 @@ def evaluate(
     require("evaluate", "skimage", "pywt")
     from ...calibration.evaluation import suites
     from ...calibration.evaluation.peers import PEERS, Method
-    from ...calibration.evaluation.run import run_evaluation
+    from ...calibration.evaluation.run import is_evaluation, run_evaluation
     from ...calibration.scans import load_scans
     from ..reports.evaluation import evaluation_page, print_evaluation
 
@@ -62,6 +62,8 @@ def evaluate(
     require("bm3d", *{"bm3d"} & set(peers))
     if samples and not teacher:
         raise UnspeckleError("--samples are drawn from a teacher; give its checkpoint with --teacher")
+    if any((output / name).exists() for name in FILES) and not is_evaluation(output / FILES[0]):
+        raise UnspeckleError(f"{output} has files that an evaluation would replace; choose another folder")
     check_writable(output / FILES[0])
     cv2.setNumThreads(threads)
 
@@ -82,7 +84,7 @@ def evaluate(
     if scans:
         images = load_scans(scans, "held-out" if held_out else "all")
         count = min(cases, len(images))
-        sets = suites.ON_SCANS[on]([images[index * len(images) // count] for index in range(count)])
+        sets = suites.on_scans(on, [images[index * len(images) // count] for index in range(count)])
     else:
         sets = suites.phantoms(cases)
     if level and level > len(sets):
