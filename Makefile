@@ -13,7 +13,8 @@ demo: .venv/base.stamp
 	$(BIN)/unspeckle live
 
 test: .venv/dev.stamp
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not alone" -n 2 --dist loadfile
+	$(BIN)/pytest -m alone
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -46,7 +46,9 @@ def steadied(current: Pixels, past: Past | None) -> Pixels:
     return np.asarray(cv2.addWeighted(step, MEMORY, current, 1, 0, dtype=depth))
 
 
-def past_for(image: Pixels, tissue: Pixels, image_before: Pixels, result_before: Pixels, strength: float) -> Past | None:
+def past_for(
+    image: Pixels, tissue: Pixels, image_before: Pixels, result_before: Pixels, strength: float
+) -> Past | None:
     """The tolerance follows the noise between two inputs. After a cut there is no past."""
     level = Layout.of(image).white / 255
     sampled = tuple(slice(None, None, max(1, side // _SAMPLES)) for side in tissue.shape)

@@ -59,6 +59,11 @@ def rate():
     print(f"first frame after {read_trace(TRACE)[0].stamps_ns['sink'] / 1e9 - started:.2f} s")
 
 
+def engines():
+    for engine in ("ddpm", "lprnn"):
+        finished("--engine", engine, "--seconds", 10, "--no-fallback")
+
+
 def browser():
     from playwright.sync_api import sync_playwright
 

@@ -1,6 +1,6 @@
 """The experiments of docs/papers.md that `unspeckle evaluate` does not cover.
 
-python tests/benchmark_papers.py ablation|default-ablation|bm3d|residual|sampler SCANS [TEACHER]
+python tests/benchmark_papers.py ablation|bm3d|residual|sampler SCANS [TEACHER]
 """
 
 import sys
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from msgspec.structs import replace
 from scipy import stats
 
@@ -56,16 +55,6 @@ def ablation(folder):
         report(name, trained(recipe, folder), cases, ("psnr_db", "ssim", "mean_shift"))
 
 
-def default_ablation(folder):
-    recipe = load_recipe("prssd", steps=700)
-    simulated, real = suites.phantoms(8)[0].cases, suites.real(load_scans(folder, "held-out")[::3])[0].cases
-    variants = {"all terms": {}, "no SSIM": {"ssim": 0}, "no Rayleigh": {"rayleigh": 0}, "no real scans": {"real_scans": 0}}
-    for name, changes in variants.items():
-        method = trained(replace(recipe, loss=replace(recipe.loss, **changes)), folder)
-        report(name, method, simulated, ("psnr_db", "ssim"))
-        report("", method, real, ("speckle_left", "detail_kept"))
-
-
 def bm3d(folder):
     """With the best of three σ for each image, chosen against the clean one."""
     from bm3d import bm3d
@@ -75,9 +64,17 @@ def bm3d(folder):
     rows = []
     for case in cases:
         rms = (case.image - case.reference).std()
-        results = [*(bm3d(case.image / 255, k * rms / 255) * 255 for k in (1.3, 1.6, 1.95)), Despeckler("prssd-paper", region="all")(case.image)]
+        results = [
+            *(bm3d(case.image / 255, k * rms / 255) * 255 for k in (1.6, 1.95, 2.4)),
+            Despeckler("prssd-paper", region="all")(case.image),
+        ]
         rows.append([cv2.PSNR(np.float32(each).clip(0, 255), case.reference, 255) for each in results])
-    print("each σ, and prssd-paper:", np.mean(rows, 0).round(2), "best σ:", np.max(np.array(rows)[:, :3], 1).mean().round(2))
+    print(
+        "each σ, and prssd-paper:",
+        np.mean(rows, 0).round(2),
+        "best σ:",
+        np.max(np.array(rows)[:, :3], 1).mean().round(2),
+    )
 
 
 def residual(folder):
@@ -86,11 +83,17 @@ def residual(folder):
     def describe(name, pairs, ratio_of):
         ratios = [ratio_of(given / 255, result / 255).ravel() for given, result in pairs]
         rows = [
-            (each.mean() / each.std(), stats.skew(each), stats.kstest(each / np.sqrt(np.mean(each**2) / 2), "rayleigh")[0])
+            (
+                each.mean() / each.std(),
+                stats.skew(each),
+                stats.kstest(each / np.sqrt(np.mean(each**2) / 2), "rayleigh")[0],
+            )
             for each in ratios
         ]
         negative = np.mean([np.mean(given < result) for given, result in pairs])
-        print(f"{name}: mean/sd, skew, KS distance {np.median(rows, 0).round(2)}; signed residual below 0 {negative:.2f}")
+        print(
+            f"{name}: mean/sd, skew, KS distance {np.median(rows, 0).round(2)}; signed residual below 0 {negative:.2f}"
+        )
 
     def in_patches(engine, cases):
         despeckle = Despeckler(engine, region="all")
@@ -123,4 +126,4 @@ def sampler(_, teacher):
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    globals()[sys.argv[1].replace("-", "_")](*map(Path, sys.argv[2:]))
+    globals()[sys.argv[1]](*map(Path, sys.argv[2:]))

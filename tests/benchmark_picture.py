@@ -29,7 +29,9 @@ def temporal():
 
     def frame(noise_db=-80, white=0, drawn=0):
         noise = cv2.GaussianBlur(rng.normal(size=field.shape), (1, 0), 0, sigmaY=1.2)
-        image = PROCESSING.grey(PROCESSING.filter(echoes.detect_db([field + noise / noise.std() * 10 ** (noise_db / 20) / 2**0.5])))
+        image = PROCESSING.grey(
+            PROCESSING.filter(echoes.detect_db([field + noise / noise.std() * 10 ** (noise_db / 20) / 2**0.5]))
+        )
         return PROCESSING.store(image + rng.normal(0, white, image.shape) + drawn)
 
     def both(frames):
@@ -43,8 +45,13 @@ def temporal():
     for radius, contrast in ((4, 60), (6, 30), (12, 15)):
         cyst = cv2.circle(np.zeros(field.shape[:2]), (128, 128), radius, 1, -1)
         with_it, without = both([frame(-20) for _ in range(8)] + [frame(-20, drawn=-contrast * cyst) for _ in range(8)])
-        first, settled = (each[:8].mean(0)[cyst > 0].mean() - each[at][..., cyst > 0].mean() for each, at in ((with_it, 8), (without, 8)))
-        print(f"a cyst of radius {radius} and {contrast} grey levels has {first / settled:.2f} of its contrast in its first frame")
+        first, settled = (
+            each[:8].mean(0)[cyst > 0].mean() - each[at][..., cyst > 0].mean()
+            for each, at in ((with_it, 8), (without, 8))
+        )
+        print(
+            f"a cyst of radius {radius} and {contrast} grey levels first shows {first / settled:.2f} of its contrast"
+        )
     needles = [cv2.line(np.zeros(field.shape[:2]), (20, 20 + 6 * at), (230, 60 + 6 * at), 1, 2) for at in range(24)]
     with_it, without = both([frame(-20, drawn=80 * cv2.GaussianBlur(needle, (0, 0), 1)) for needle in needles])
     trails = [(with_it - without)[at][needles[at - 1] > 0].mean() for at in range(1, 24)]

@@ -15,6 +15,14 @@ from unspeckle.stream.links.inlet import Delivery, Inlet
 
 collect_ignore = ["gpu/on_device"]  # gpu/test_stand_in.py runs these, in a process of their own
 
+LIVE_PARTS = ("hosts", "igtl", "links", "live", "profiler", "sinks", "sources", "supervision", "viewer")
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.removeprefix("test_") in LIVE_PARTS:
+        item.add_marker("alone")
+
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 

@@ -67,9 +67,10 @@ def test_grain_against_depth_the_image_area_and_graphics_are_measured(tmp_path):
     assert any(box.x < 155 and box.y < 110 < box.y + box.height for box in measured.overlays)
 
 
+@pytest.mark.alone
 def test_calibrating_adapts_within_its_time_and_stores_no_pixels(clip, tmp_path):
     output = tmp_path / "scanner.json"
-    assert "is kept" in succeed("calibrate", clip, "-o", output, "--minutes", 0.75)
+    assert "is kept" in succeed("calibrate", clip, "-o", output, "--minutes", 0.7)
     unseen = scenes("coarse", 6, seed=3)
     general, adapted = (
         np.mean([cv2.PSNR(np.float32(despeckle(scene.speckled)), scene.truth, 255) for scene in unseen])
@@ -91,6 +92,7 @@ def test_a_folder_of_stills_with_sidecars(tmp_path):
     assert len(gather(str(tmp_path), 1)) == 30
 
 
+@pytest.mark.alone
 def test_a_live_source_is_recorded():
     assert len(gather("phantom:320x240", 1)) >= 10
 
@@ -173,8 +175,11 @@ def test_a_batch_reports_the_files_that_do_not_fit(halving, tmp_path):
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
-    [(lambda text: text[:-40], "not a sound"), (lambda text: text.replace('version":1', 'version":2'), "newer"),
-(lambda text: text.replace('"network":"', '"network":"AAAA'), "damaged")],
+    [
+        (lambda text: text[:-40], "not a sound"),
+        (lambda text: text.replace('version":1', 'version":2'), "newer"),
+        (lambda text: text.replace('"network":"', '"network":"AAAA'), "damaged"),
+    ],
 )
 def test_a_damaged_or_newer_file_is_refused(halving, damage, cause):
     halving.write_text(damage(halving.read_text()))

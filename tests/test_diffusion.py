@@ -91,20 +91,29 @@ def test_fewer_steps_are_the_next_rungs():
 
 def test_distilling_teaches_one_step_to_do_what_took_eight():
     torch.manual_seed(0)
-    teacher, scan = Diffusion(DiffusionNetwork((8,), (1,), compact=True)), torch.tensor(SCENE.speckled / np.float32(255))[None, None]
+    teacher, scan = (
+        Diffusion(DiffusionNetwork((8,), (1,), compact=True)),
+        torch.tensor(SCENE.speckled / np.float32(255))[None, None],
+    )
     torch.nn.init.normal_(teacher.unet.head.weight, std=0.1)
     teacher.unet.stem.weight.data[:, 1] *= 20  # so that its steps differ much
     recipe = small_recipe("distillation", steps=90, learning_rate=0.03)
     trainer = Trainer(recipe, [SCENE.speckled], None, Rig(), partial(DistillationTask, teacher))
     list(trainer.steps())
-    student, undistilled = ((each.deterministic(scan, 1) - teacher.deterministic(scan, 8)).std() for each in (trainer.network[-1], teacher))
+    student, undistilled = (
+        (each.deterministic(scan, 1) - teacher.deterministic(scan, 8)).std() for each in (trainer.network[-1], teacher)
+    )
     assert student < 0.8 * undistilled
 
 
 def test_students_follow_their_teacher(tmp_path):
     scans, path = save_scans(tmp_path / "scans"), tmp_path / "teacher.checkpoint.safetensors"
     network = {"compact": True, "widths": [24], "depths": [1]}
-    list(Trainer(small_recipe("ddpm", steps=60, learning_rate=0.03, network=network), load_scans(scans), path, Rig()).steps())
+    list(
+        Trainer(
+            small_recipe("ddpm", steps=60, learning_rate=0.03, network=network), load_scans(scans), path, Rig()
+        ).steps()
+    )
     recipe, before = save_recipe(tmp_path, small_recipe("distillation", steps=9)), path.read_bytes()
     succeed("distill", path, scans, "-o", tmp_path / "mine.onnx", "--recipe", recipe, "--threads", 1)
     taught = on_frame(lambda scan: load_teacher(path).deterministic(scan, 8), SCENE.speckled)

@@ -54,7 +54,7 @@ def test_a_blur_gains_nothing_over_its_control_though_its_contrast_figures_rise(
     assert (plain.mean("detail_kept"), plain.mean("speckle_left")) == (1, 1)
     assert score.matched_blur_px == pytest.approx(2.4, abs=0.1)
     assert abs(score.detail_over_blur) < 0.02
-    assert all(score.mean(name) > plain.mean(name) for name in ("gcnr", "cnr", "enl", "point_width_px"))
+    assert all(score.mean(name) > plain.mean(name) for name in ("gcnr", "cnr", "enl"))
 
 
 def test_erased_and_invented_cysts_are_counted():

@@ -25,7 +25,6 @@ from unspeckle.calibration.recipe import load_recipe
 from unspeckle.calibration.rig import Rig
 from unspeckle.calibration.scans import load_scans
 from unspeckle.calibration.tasks.ddpm import DdpmTask
-from unspeckle.calibration.tasks.prssd import continued_task
 from unspeckle.calibration.training import SEEDS_PER_RANK, Trainer
 from unspeckle.engines.catalogue import WEIGHTS
 
@@ -126,17 +125,6 @@ def _as_rank(rank):
         return DdpmTask(msgspec.structs.replace(recipe, seed=recipe.seed + rank * SEEDS_PER_RANK), *rest)
 
     return make_task
-
-
-def test_a_deeper_network_goes_on_from_a_shallow_one(tmp_path):
-    shallow = Trainer(small_recipe("prssd-shallow", steps=3, learning_rate=0.1), SCANS, tmp_path / "run", CPU)
-    list(shallow.steps())
-    deep = continued_task(tmp_path / "run", small_recipe(), SCANS, CPU.device)
-    assert np.array_equal(on_frame(deep.network, SCANS[0]), on_frame(shallow.network, SCANS[0]))
-    assert not np.array_equal(on_frame(deep.network, SCANS[0]), SCANS[0])
-    for other, cause in (("prssd-fast", "layers that this network lacks"), ("lprnn", "cannot start from a prssd")):
-        with pytest.raises(UnspeckleError, match=cause):
-            continued_task(tmp_path / "run", small_recipe(other), SCANS, CPU.device)
 
 
 def test_divergence_leaves_the_last_good_checkpoint(tmp_path):

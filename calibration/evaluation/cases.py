@@ -37,7 +37,9 @@ def even_patches(image: Pixels, tissue: Pixels | None = None) -> list[Patch]:
 
 def target_shape(rng: Generator, kind: str, side_px: int, scale: float) -> Floats:
     """A small ellipse of random size and slant, from 0 to 1."""
-    long_px, short_px = {"cyst": (7, 5.5), "line": (15, 1.5), "spot": (3.5, 2.5)}[kind] * rng.uniform(0.75, 1.25, 2) * scale
+    long_px, short_px = (
+        {"cyst": (7, 5.5), "line": (15, 1.5), "spot": (3.5, 2.5)}[kind] * rng.uniform(0.75, 1.25, 2) * scale
+    )
     places = (
         (np.arange(side_px) + 1j * np.arange(side_px)[:, None])
         - side_px / 2 * (1 + 1j)
@@ -76,6 +78,8 @@ class Case:
         for kind, contrast in TARGET_CONTRASTS.items() if self.patches else ():
             image = self.image.astype(np.float32)
             for patch in self.patches:
-                image[patch] += contrast * texture(image[patch]) * target_shape(rng, kind, len(image[patch]), self.target_scale)
+                image[patch] += (
+                    contrast * texture(image[patch]) * target_shape(rng, kind, len(image[patch]), self.target_scale)
+                )
             marked[kind] = cv2.convertScaleAbs(image.clip(0))
         return marked

@@ -57,10 +57,18 @@ def _tissue_crops(shots: Sequence[Shot], side_px: int) -> list[Pixels]:
 class Adaptation:
     """Trains for `seconds`. The result can be taken in part, as the whole of it may fade small lesions more."""
 
-    def __init__(self, twin: Twin, shots: Sequence[Shot], seconds: float, rig: Rig, advance: Callable[[], None]) -> None:
+    def __init__(
+        self, twin: Twin, shots: Sequence[Shot], seconds: float, rig: Rig, advance: Callable[[], None]
+    ) -> None:
         recipe = load_recipe(DEFAULT_ENGINE)
         assert isinstance(recipe, PrssdRecipe)
-        data = replace(recipe.data, scenes_in_play=SCENES_IN_PLAY, steps_per_scene=STEPS_PER_SCENE, simulated_crops=12, real_crops=2)
+        data = replace(
+            recipe.data,
+            scenes_in_play=SCENES_IN_PLAY,
+            steps_per_scene=STEPS_PER_SCENE,
+            simulated_crops=12,
+            real_crops=2,
+        )
         shape, loss = replace(recipe.network, factored=False), replace(recipe.loss, detail=DETAIL)
         recipe = replace(recipe, learning_rate=LEARNING_RATE, data=data, network=shape, loss=loss, steps=10**9)
         self._general = RealTimeUNet(**asdict(shape))
@@ -78,7 +86,9 @@ class Adaptation:
 
     def _network(self, share: float) -> RealTimeUNet:
         network = copy.deepcopy(self._general).eval()
-        network.load_state_dict({name: each.lerp(self._adapted[name], share) for name, each in network.state_dict().items()})
+        network.load_state_dict(
+            {name: each.lerp(self._adapted[name], share) for name, each in network.state_dict().items()}
+        )
         return network
 
     def method(self, share: float) -> Callable[[Pixels], Pixels]:

@@ -27,7 +27,11 @@ LEAST_SPECKLED_SHARE = 0.4
 
 
 def speckle_windows(shots: Sequence[Shot]) -> list[Window]:
-    return [window for shot in shots for window in even_windows(shot.grey, WINDOWS_PER_FRAME, shot.tissue, SCALE_PX, MOST_CLIPPED)]
+    return [
+        window
+        for shot in shots
+        for window in even_windows(shot.grey, WINDOWS_PER_FRAME, shot.tissue, SCALE_PX, MOST_CLIPPED)
+    ]
 
 
 def _speckled_share(shot: Shot) -> float:
@@ -35,8 +39,10 @@ def _speckled_share(shot: Shot) -> float:
     image = shot.grey.astype(np.float32)
     fine = cv2.GaussianBlur(image, (0, 0), 0.7) - cv2.GaussianBlur(image, (0, 0), 2.5)
     size, power = cv2.blur(abs(fine), (24, 24)), cv2.blur(fine * fine, (24, 24))
-    lit = shot.tissue & (cv2.blur(image, (24, 24)) > 15)
-    return float(np.mean(((size > 0.6) & (size * size > 0.53 * power))[lit])) if lit.any() else 0.0
+    area = shot.tissue.copy()
+    area[shot.mask.box.slices] |= shot.mask.graphics > 0  # most of a colour film
+    lit = area & (cv2.blur(image, (24, 24)) > 15)
+    return float(np.mean((shot.tissue & (size > 0.6) & (size * size > 0.53 * power))[lit])) if lit.any() else 0.0
 
 
 def _check_speckle(shots: Sequence[Shot], windows: Sequence[Window]) -> None:

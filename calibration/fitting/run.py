@@ -1,15 +1,12 @@
 """One calibration, from frames to a scanner record, within a time limit."""
 
 import logging
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from msgspec.structs import replace as changed
 
-from ...engines.despeckler import Despeckler
 from ...engines.scanner import FORMAT_VERSION, Scanner
 from ...engines.settings import Settings
 from ..evaluation.peers import Method

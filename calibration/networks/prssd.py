@@ -5,7 +5,7 @@ a > 0. Flat fluid therefore comes back untouched whatever the weights are, and n
 bit depth changes the result.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -75,14 +75,6 @@ class RealTimeUNet(nn.Module):
         self.ups = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in pairwise(widths))
         self.head = nn.Conv2d(widths[0], BLOCK * BLOCK, 3, padding=1, bias=False)
         nn.init.zeros_(self.head.weight)
-
-    def grow_from(self, weights: Mapping[str, Tensor]) -> None:
-        """Takes over a shallower network. What is new starts silent, so the output is the same at first."""
-        for name, weight in self.state_dict().items():
-            if name in weights:
-                weight.copy_(weights[name])
-            elif name.startswith("ups.") or name.endswith("mix.weight"):
-                weight.zero_()
 
     def plain_weights(self) -> dict[str, Tensor]:
         """For the same network without `factored`."""

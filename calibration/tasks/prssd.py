@@ -9,14 +9,12 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ...engines.arrays import Pixels
-from ...engines.errors import UnspeckleError
 from ...stream.simulation.scanner import Scan
 from ..batches import Batches, SimulatedCrops, check_crop
-from ..checkpoint import read_checkpoint
 from ..export import export_despeckler
 from ..losses import blind_spot_loss, brightness_loss, rayleigh_loss, simulated_loss, ssim_loss
 from ..networks.prssd import RealTimeUNet
-from ..recipe import PrssdRecipe, Recipe, kind_of
+from ..recipe import PrssdRecipe
 
 
 class PrssdTask:
@@ -52,18 +50,3 @@ class PrssdTask:
         plain = RealTimeUNet(**asdict(replace(self._shape, factored=False)))
         plain.load_state_dict(self.network.plain_weights())
         return [export_despeckler(plain, path)]
-
-
-def continued_task(start: Path, recipe: Recipe, scans: Sequence[Pixels], device: torch.device) -> PrssdTask:
-    """Starts from the weights of a checkpoint, whose network may have fewer levels or blocks."""
-    remedy = "give a checkpoint of a prssd network that this recipe's contains"
-    stored = read_checkpoint(start, remedy)
-    if not isinstance(recipe, PrssdRecipe) or not isinstance(stored.run.recipe, PrssdRecipe):
-        raise UnspeckleError(f"a {kind_of(recipe)} network cannot start from a {kind_of(stored.run.recipe)}; {remedy}")
-    task = PrssdTask(recipe, scans, device)
-    weights = {name.partition(".")[2]: each for name, each in stored.tensors.items() if name.startswith("network.")}
-    own = task.network.state_dict()
-    if any(name not in own or own[name].shape != each.shape for name, each in weights.items()):
-        raise UnspeckleError(f"{start} holds layers that this network lacks; {remedy}")
-    task.network.grow_from(weights)
-    return task

@@ -76,4 +76,6 @@ def learn(cases: Sequence[Case], evaluations: int, seed: int, advance: Callable[
         engine = shifted(place)
         return -sum(case.psnr_db(engine.predict(case.noise)) for case in cases[::3])
 
-    return shifted(minimise(SEARCHES[RFU_LA], cost, np.full(len(START), 0.5), evaluations, np.random.default_rng(seed)).place)
+    return shifted(
+        minimise(SEARCHES[RFU_LA], cost, np.full(len(START), 0.5), evaluations, np.random.default_rng(seed)).place
+    )

@@ -106,7 +106,9 @@ class Hybrid(Filter, frozen=True, tag="hybrid"):
 
 def noise_features(noise: Noise) -> Floats:
     """Each is about −1 to 1 for real and simulated scans."""
-    ratios = np.array([noise.sigma / 12, noise.step_down / 0.6, noise.step_across / 0.4, noise.grey / 80, noise.unevenness / 1.6])
+    ratios = np.array(
+        [noise.sigma / 12, noise.step_down / 0.6, noise.step_across / 0.4, noise.grey / 80, noise.unevenness / 1.6]
+    )
     return np.asarray(np.log(ratios.clip(0.1, 10)))
 
 

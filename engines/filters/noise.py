@@ -40,4 +40,10 @@ def estimate_noise(image: Floats, tissue: Pixels | None = None) -> Noise:
     weak, strong = np.percentile(powers[0][usable], [15, 70])
     usable &= powers[0] <= np.percentile(powers[0][usable], 60, method="higher")
     sigma, down, across = (float(np.sqrt(power[usable].mean())) for power in powers)
-    return Noise(sigma, float(grey[usable].mean()), down / max(sigma, 1e-3), across / max(sigma, 1e-3), float(strong / max(weak, 1e-3)) ** 0.5)
+    return Noise(
+        sigma,
+        float(grey[usable].mean()),
+        down / max(sigma, 1e-3),
+        across / max(sigma, 1e-3),
+        float(strong / max(weak, 1e-3)) ** 0.5,
+    )
