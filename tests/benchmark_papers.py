@@ -106,8 +106,10 @@ def residual(folder):
     scans = load_scans(folder, "held-out")
     raw = scan(np.random.default_rng(0), Tissue.even(256, 256), Probe(1, 2), Processing()).speckled
     describe("prssd, simulated raw speckle", [(raw, Despeckler()(raw))], amplitude)
-    noised = in_patches("prssd-paper", suites.ON_SCANS["prssd"](scans)[-1].cases)
-    describe("prssd-paper, its own noise", noised, lambda given, result: given / result)
+    noised = in_patches("prssd-paper", suites.ON_SCANS["prssd"](scans)[3].cases)
+    describe(
+        "prssd-paper, its own noise at 17.9 dB", noised, lambda given, result: (given + 1 / 255) / (result + 1 / 255)
+    )
     real = suites.real(scans)[0].cases
     for engine in ("prssd", "prssd-paper"):
         describe(f"{engine}, real scans", in_patches(engine, real), amplitude)

@@ -49,9 +49,7 @@ def temporal():
             each[:8].mean(0)[cyst > 0].mean() - each[at][..., cyst > 0].mean()
             for each, at in ((with_it, 8), (without, 8))
         )
-        print(
-            f"a cyst of radius {radius} and {contrast} grey levels first shows {first / settled:.2f} of its contrast"
-        )
+        print(f"a cyst of radius {radius} and {contrast} grey levels first shows {first / settled:.2f} of its contrast")
     needles = [cv2.line(np.zeros(field.shape[:2]), (20, 20 + 6 * at), (230, 60 + 6 * at), 1, 2) for at in range(24)]
     with_it, without = both([frame(-20, drawn=80 * cv2.GaussianBlur(needle, (0, 0), 1)) for needle in needles])
     trails = [(with_it - without)[at][needles[at - 1] > 0].mean() for at in range(1, 24)]

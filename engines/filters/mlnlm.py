@@ -20,6 +20,12 @@ def most_likely(mean_square: Floats, variance: float) -> Floats:
     return np.asarray(np.sqrt(np.maximum(mean_square, 0) + variance**2 / 4) - variance / 2, np.float32)
 
 
+def _aligned(rows: int, columns: int) -> Floats:
+    """NumPy's own large arrays start in mid cache line, so that every other vector load would straddle two."""
+    spare = np.empty(rows * columns + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
+
+
 def _variance_of_n(image: Floats, tissue: Pixels | None) -> float:
     noise = estimate_noise(image, tissue)
     return noise.sigma**2 / max(noise.grey, 1)
@@ -65,9 +71,11 @@ class NonLocalLikelihood(Filter, frozen=True, tag="mlnlm"):
         (height, width), margin = image.shape, self.patch_radius + self.search_radius
         strip = -(-width // LANES)
         padded = np.pad(image, ((margin, margin), (margin, margin + strip * LANES - width)), "reflect")
-        strips = sliding_window_view(padded, strip + 2 * margin, 1)[:, ::strip].swapaxes(1, 2)
-        strips = np.array(strips, order="C").reshape(len(padded), -1)
-        scales = np.float32(1 / h_squared) / (strips + np.float32(BLACK_GUARD))
-        means = np.empty((height, strip * LANES), np.float32)
+        view = sliding_window_view(padded, strip + 2 * margin, 1)[:, ::strip].swapaxes(1, 2)
+        strips, scales, means = (
+            _aligned(rows, columns * LANES) for rows, columns in (*[view.shape[:2]] * 2, (height, strip))
+        )
+        strips.reshape(view.shape)[:] = view
+        np.divide(np.float32(1 / h_squared), np.add(strips, np.float32(BLACK_GUARD), scales), scales)
         bands.run(pearson_means, height, strips, scales, self.patch_radius, self.search_radius, means)
         return means.reshape(height, strip, LANES).swapaxes(1, 2).reshape(height, -1)[:, :width]
