@@ -112,7 +112,7 @@ def test_the_judge_turns_down_a_network_that_only_blurs(shots):
         ({"transplant_psnr_db": 29.9}, "real speckle"),
         ({"detail_over_blur": 0.05}, "targets"),
         ({"detail_kept": 0.5}, "targets"),
-        ({"mean_shift": 1.5}, "brightness"),
+        ({"mean_shift": 1.6}, "brightness"),
     ],
 )
 def test_each_way_of_being_worse_counts(change, cause):

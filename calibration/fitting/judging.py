@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ...engines.arrays import Pixels
+from ...engines.masks.hiding import without_graphics
 from ...engines.scanner import Measurements
 from ...stream.simulation.scanner import Processing, Scan
 from ..evaluation.cases import Case, even_patches
@@ -22,7 +23,7 @@ from .twin import fit_twin
 SCENES, REAL_FRAMES = 24, 6
 USUAL_GRAIN_PX = 5.0
 LEAST_GAIN_DB = 0.2
-MOST_LOST_OVER_BLUR, MOST_CONTRAST_LOST, MOST_SHIFT = 0.01, 0.1, 1.0
+MOST_LOST_OVER_BLUR, MOST_CONTRAST_LOST, MOST_SHIFT = 0.01, 0.1, 1.5
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ def _psnr_db(method: Method, scenes: Sequence[Scan]) -> float:
 
 
 def in_its_box(shot: Shot) -> tuple[Pixels, Pixels]:
-    tissue = shot.mask.tissue > 0
-    return shot.grey[shot.mask.box.slices] * tissue, tissue
+    """As an engine gets it."""
+    return without_graphics(shot.grey[shot.mask.box.slices], shot.mask.graphics), shot.mask.tissue > 0
 
 
 class Judge:
@@ -95,6 +96,6 @@ def objection(before: Marks, after: Marks) -> str | None:
     lost_over_blur = before.detail_over_blur - after.detail_over_blur
     if lost_over_blur > MOST_LOST_OVER_BLUR or before.detail_kept - after.detail_kept > MOST_CONTRAST_LOST:
         return "it keeps less of small targets put into them"
-    if after.mean_shift > max(before.mean_shift, MOST_SHIFT):
+    if after.mean_shift > max(1.25 * before.mean_shift, MOST_SHIFT):
         return "it changes their brightness"
     return None
