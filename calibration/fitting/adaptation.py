@@ -26,6 +26,7 @@ from .twin import Twin
 LEARNING_RATE = 0.0007
 DETAIL = 10.0  # well over the recipe's: removing more speckle must not cost lesions
 SCENES_IN_PLAY, STEPS_PER_SCENE = 80, 6
+MOST_STEPS = 2500  # further from the general weights, a part of the way is no longer a working network
 CROPS_PER_FRAME = 12
 
 
@@ -55,7 +56,7 @@ def _tissue_crops(shots: Sequence[Shot], side_px: int) -> list[Pixels]:
 
 
 class Adaptation:
-    """Trains for `seconds`. The result can be taken in part, as the whole of it may fade small lesions more."""
+    """Trains for up to `seconds`. The result can be taken in part, as the whole of it may fade small lesions more."""
 
     def __init__(
         self, twin: Twin, shots: Sequence[Shot], seconds: float, rig: Rig, advance: Callable[[], None]
@@ -70,7 +71,7 @@ class Adaptation:
             real_crops=2,
         )
         shape, loss = replace(recipe.network, factored=False), replace(recipe.loss, detail=DETAIL)
-        recipe = replace(recipe, learning_rate=LEARNING_RATE, data=data, network=shape, loss=loss, steps=10**9)
+        recipe = replace(recipe, learning_rate=LEARNING_RATE, data=data, network=shape, loss=loss, steps=MOST_STEPS)
         self._general = RealTimeUNet(**asdict(shape))
         load_exported(self._general, find_network(DEFAULT_ENGINE))
 
@@ -84,16 +85,17 @@ class Adaptation:
             advance()
         self.steps, self._adapted = trainer.steps_done, trainer.network.cpu().state_dict()
 
-    def _network(self, share: float) -> RealTimeUNet:
+    def _network(self, share: float, strength: float) -> RealTimeUNet:
         network = copy.deepcopy(self._general).eval()
         network.load_state_dict(
             {name: each.lerp(self._adapted[name], share) for name, each in network.state_dict().items()}
         )
+        network.head.weight.data *= strength  # the head gives the change to the input
         return network
 
-    def method(self, share: float) -> Callable[[Pixels], Pixels]:
-        return partial(on_frame, self._network(share))
+    def method(self, share: float, strength: float) -> Callable[[Pixels], Pixels]:
+        return partial(on_frame, self._network(share, strength))
 
-    def exported(self, share: float) -> bytes:
+    def exported(self, share: float, strength: float) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
-            return export_despeckler(self._network(share), Path(scratch, "adapted.onnx")).read_bytes()
+            return export_despeckler(self._network(share, strength), Path(scratch, "adapted.onnx")).read_bytes()

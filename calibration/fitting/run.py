@@ -22,7 +22,8 @@ HELD_ASIDE_SHARE = 1 / 3  # the last frames, as neighbours in time are too alike
 EXPORT_S = 10.0
 SHORTEST_TRAINING_S = 5.0
 PICTURES = 3
-SHARES = (1.0, 0.7, 0.45, 0.25)  # of the way from the general weights to the adapted ones
+# A share of the way from the general weights to the adapted ones, and a strength.
+CANDIDATES = ((1.0, 1.0), (1.0, 0.88), (0.7, 1.0), (0.4, 1.0))
 
 
 @dataclass(frozen=True)
@@ -60,19 +61,22 @@ def run_calibration(
     marks["before"] = judge.marks(engines["before"])
     now = time.monotonic()
     # A trial in torch takes about twice as long as that one did.
-    if (seconds := deadline - now - 2 * len(SHARES) * (now - started) - EXPORT_S) < SHORTEST_TRAINING_S:
+    if (seconds := deadline - now - 2 * len(CANDIDATES) * (now - started) - EXPORT_S) < SHORTEST_TRAINING_S:
         return concluded("prssd was not adapted: measuring left no time for it. Raise --minutes.")
-    log.info("Adapting prssd for %.0f s", seconds)
+    log.info("Adapting prssd for up to %.0f s", seconds)
     with open_rig(device, "auto", settings.threads) as rig:
         adaptation = Adaptation(twin, taught, seconds, rig, advance)
-    for share in SHARES:
-        engines["after"] = adaptation.method(share)
+    reasons = []
+    for share, strength in CANDIDATES:
+        engines["after"] = adaptation.method(share, strength)
         marks["after"] = judge.marks(engines["after"])
         if not (reason := objection(**marks)):
             gain_db = marks["after"].simulated_psnr_db - marks["before"].simulated_psnr_db
-            how = f"{adaptation.steps} steps, taken at {share:.0%}"
+            how = f"{adaptation.steps} steps, taken at {share:.0%}, with strength {strength:g}"
             verdict = f"The adapted prssd is kept ({how}): {gain_db:+.1f} dB on a simulation of the frames held aside."
-            return concluded(verdict, adaptation.exported(share))
+            return concluded(verdict, adaptation.exported(share, strength))
+        reasons.append((reason, engines["after"], marks["after"]))
+    reason, engines["after"], marks["after"] = reasons[0]  # the report shows the whole adaptation
     return concluded(f"The adapted prssd is not kept, as {reason}. The general one stays in use.")
 
 
