@@ -107,7 +107,7 @@ def test_the_judge_turns_down_a_network_that_only_blurs(shots):
     ("change", "cause"),
     [
         ({}, None),
-        ({"simulated_psnr_db": 30.1}, "gains under"),
+        ({"simulated_psnr_db": 30.5}, "gains under"),
         ({"simulated_psnr_db": float("nan")}, "gains under"),
         ({"transplant_psnr_db": 29.9}, "real speckle"),
         ({"detail_over_blur": 0.05}, "targets"),
@@ -117,7 +117,7 @@ def test_the_judge_turns_down_a_network_that_only_blurs(shots):
 )
 def test_each_way_of_being_worse_counts(change, cause):
     before = Marks(30, 30, 0.7, 0.9, 0.1, 0.1)
-    reason = objection(before, replace(Marks(31, 31, 0.65, 0.9, 0.12, 0.1), **change))
+    reason = objection(before, replace(Marks(32, 31, 0.65, 0.9, 0.12, 0.1), **change))
     assert cause in reason if cause else reason is None
 
 

@@ -22,7 +22,7 @@ from .twin import fit_twin
 
 SCENES, REAL_FRAMES = 24, 6
 USUAL_GRAIN_PX = 5.0
-LEAST_GAIN_DB = 0.2
+LEAST_GAIN_DB = 1.0  # the simulation flatters a network that trained on its like, by up to about this much
 MOST_LOST_OVER_BLUR, MOST_CONTRAST_LOST, MOST_SHIFT = 0.01, 0.1, 1.5
 
 
