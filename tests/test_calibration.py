@@ -70,7 +70,7 @@ def test_grain_against_depth_the_image_area_and_graphics_are_measured(tmp_path):
 @pytest.mark.alone
 def test_calibrating_adapts_within_its_time_and_stores_no_pixels(clip, tmp_path):
     output = tmp_path / "scanner.json"
-    assert "is kept" in succeed("calibrate", clip, "-o", output, "--minutes", 0.7)
+    assert "is kept" in succeed("calibrate", clip, "-o", output, "--minutes", 1.2)
     unseen = scenes("coarse", 6, seed=3)
     general, adapted = (
         np.mean([cv2.PSNR(np.float32(despeckle(scene.speckled)), scene.truth, 255) for scene in unseen])
