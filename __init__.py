@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .engines.despeckler import Despeckler
-    from .engines.echoes import b_mode
     from .engines.errors import UnspeckleError
+    from .engines.pixels.echoes import b_mode
     from .stream.publisher import Publisher
 
 __version__ = "0.2.0"
@@ -17,7 +17,7 @@ _HOMES = {
     "Despeckler": ".engines.despeckler",
     "Publisher": ".stream.publisher",
     "UnspeckleError": ".engines.errors",
-    "b_mode": ".engines.echoes",
+    "b_mode": ".engines.pixels.echoes",
 }
 
 

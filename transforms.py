@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from .engines.arrays import Pixels
 from .engines.despeckler import Despeckler
 from .engines.errors import UnspeckleError
+from .engines.pixels.arrays import Pixels
 
 Images = TypeVar("Images")
 

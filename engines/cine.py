@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 
-from .arrays import Layout, Pixels, same_pixels
-from .depth import BitDepth
-from .loading import LoadedEngine
+from .loading.engine import LoadedEngine
 from .masks.plan import Mask, Reading, luma_of
 from .masks.regions import Box, DeclaredRegion, Region
 from .masks.screen import ScreenReader
+from .pixels.arrays import Layout, Pixels, same_pixels
+from .pixels.depth import BitDepth
+from .pixels.scale import ScaleTracker
 from .runtimes import Backend
 from .runtimes.contract import GPU_RUNTIME, Blend, DeviceSession, Geometry
 from .runtimes.gpu.drivers.contract import GpuError
 from .runtimes.host import HostSession
-from .scale import ScaleTracker
 from .scanner.fit import FitTracker
 
 if TYPE_CHECKING:

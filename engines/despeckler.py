@@ -10,16 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import Pixels
 from .catalogue import DEFAULT_ENGINE, DEFAULT_STRENGTH, find_engine, with_steps
 from .cine import Cine
-from .depth import check_bits
 from .errors import UnspeckleError
-from .floats import as_integers, like
-from .loading import LoadedEngine
+from .loading.engine import LoadedEngine
+from .loading.proof import prove_gpu
+from .loading.provenance import Provenance
 from .masks.regions import DeclaredRegion, Rectangle, parse_region
-from .proof import prove_gpu
-from .provenance import Provenance
+from .pixels.arrays import Pixels
+from .pixels.depth import check_bits
+from .pixels.floats import as_integers, like
 from .runtimes import RUNTIMES
 from .scanner.file import read_scanner
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import msgspec
 
-from ..engines.arrays import Pixels
 from ..engines.catalogue import UNFILTERED
 from ..engines.masks.regions import Box, DeclaredRegion
+from ..engines.pixels.arrays import Pixels
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 Instant = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Self
 
-from ..engines.arrays import Pixels, checked
-from ..engines.depth import check_bits
 from ..engines.errors import UnspeckleError
 from ..engines.masks.regions import DeclaredRegion
+from ..engines.pixels.arrays import Pixels, checked
+from ..engines.pixels.depth import check_bits
 from .frame import Facts, Frame, Tally
 from .links.keys import Keys, load_keys
 from .links.server import FrameServer

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from numpy.random import Generator
 
-from ..engines.arrays import Pixels
 from ..engines.despeckler import Despeckler
+from ..engines.pixels.arrays import Pixels
 from ..engines.settings import Settings
 from ..stream.monitoring.statistics import stage_durations_ms
 from ..stream.simulation.anatomy import random_tissue

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from importlib import import_module, metadata
 
-from ..engines.arrays import Layout
 from ..engines.catalogue import DEFAULT_ENGINE
 from ..engines.errors import UnspeckleError
+from ..engines.pixels.arrays import Layout
 from ..engines.runtimes.gpu.drivers import open_driver
 from ..engines.runtimes.gpu.kernels import cubin
 from ..engines.runtimes.gpu.tensorrt.library import load_library

@@ -9,10 +9,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ...engines.arrays import Floats, Pixels
 from ...engines.catalogue import find_network
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.scanner import Scan
 from ..recipe import Data
 from .grain import grain_filters

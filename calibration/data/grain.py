@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import blur
 from .speckle_statistics import WINDOW, Window, grain_px, plain_windows
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.fields import log_uniform
 
 _LETTERS = list(string.ascii_letters + string.ascii_uppercase + 3 * string.digits + "   .,:;+-=/%()#<>*°")

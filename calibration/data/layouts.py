@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats, Pixels
 from ...engines.masks.regions import Box
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import log_uniform, smooth_noise
 from ...stream.simulation.scanner import Processing
 from .strips import draw_strip

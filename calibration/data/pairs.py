@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import log_uniform
 from ..recipe import Data
 from .batches import SimulatedCrops, random_crop

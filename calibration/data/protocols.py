@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 
 PRSSD_SIDE_PX, DDPM_SIDE_PX = 256, 128
 PRSSD_LEVELS_DB = (24.58, 21.59, 19.47, 17.90, 16.78, 15.60)  # the noisy row of its Table 2

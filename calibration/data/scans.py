@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.depth import BitDepth
 from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError
 from ..recipe import Part

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats
+from ...engines.pixels.arrays import Floats
 from ...stream.simulation.anatomy import Tissue, random_tissue
 from ...stream.simulation.fields import blur, log_uniform, smooth_noise
 from ...stream.simulation.probe import Probe

@@ -7,7 +7,7 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import blur
 
 WINDOW = 64

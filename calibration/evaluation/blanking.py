@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 
 THICKEST_STROKE_PX = 31
 LEAST_HOLE_PX = 12  # fewer pixels are the tissue's ragged edge, or a dot

@@ -6,7 +6,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from ...engines.arrays import Floats
+from ...engines.pixels.arrays import Floats
 from ...stream.simulation.anatomy import Tissue
 from ...stream.simulation.scanner import Scan, scan
 from .peers import Method

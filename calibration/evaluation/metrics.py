@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import blur
 from ..data.speckle_statistics import TISSUE_SCALE_PX
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.fields import blur
 from ..data.speckle_statistics import TISSUE_SCALE_PX, WINDOW, even_windows, layering
 

@@ -7,8 +7,8 @@ from functools import partial
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
 from ...engines.filters.noise import estimate_noise
+from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.scanner import Processing
 from .cases import Case
 

@@ -8,7 +8,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from .cases import Case
 from .lesions import Lesions, count_lesions
 from .patches import FEWEST_PATCHES

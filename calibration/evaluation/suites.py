@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats, Pixels
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.anatomy import Tissue, random_tissue
 from ...stream.simulation.probe import Probe
 from ...stream.simulation.scanner import Processing, scan

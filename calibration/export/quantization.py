@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...engines.arrays import Floats, Pixels
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Floats, Pixels
 from ...engines.runtimes.gpu.tensorrt.precision import is_quantized, is_sampler, read_network
 from ...engines.runtimes.telemetry import import_onnx_runtime
 from ...engines.storage.atomic import write_atomically

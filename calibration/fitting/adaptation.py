@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from msgspec.structs import asdict, replace
 
-from ...engines.arrays import Pixels
 from ...engines.catalogue import DEFAULT_ENGINE, find_network
+from ...engines.pixels.arrays import Pixels
 from ..export.onnx_file import export_despeckler, load_exported
 from ..networks.on_frame import on_frame
 from ..networks.prssd import RealTimeUNet

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import cv2
 
-from ...engines.arrays import Pixels, checked
-from ...engines.depth import BitDepth
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
 from ...engines.masks.plan import Reading
+from ...engines.pixels.arrays import Pixels, checked
+from ...engines.pixels.depth import BitDepth
 from ...stream.endpoints.addresses import redacted
 from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError

@@ -7,8 +7,8 @@ from itertools import cycle
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
 from ...engines.masks.hiding import without_graphics
+from ...engines.pixels.arrays import Pixels
 from ...engines.scanner.file import Measurements
 from ...stream.simulation.scanner import Processing, Scan
 from ..data.scenes import faded

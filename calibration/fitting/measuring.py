@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
 from ...engines.catalogue import ENGINES, UNFILTERED
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import Box
+from ...engines.pixels.arrays import Pixels
 from ...engines.scanner.file import Grain, Measurements, Tone
 from ...engines.scanner.fit import roughness
 from ..data.speckle_statistics import WINDOW, Statistics, Window, even_windows, plain_windows

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as changed
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from ...engines.scanner.file import FORMAT_VERSION, Scanner
 from ...engines.settings import Settings
 from ..evaluation.peers import Method

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats
+from ...engines.pixels.arrays import Floats
 from ...engines.scanner.file import Measurements
 from ...stream.simulation.anatomy import Tissue, random_tissue
 from ...stream.simulation.fields import log_uniform

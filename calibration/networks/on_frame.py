@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ...engines.arrays import Layout, Pixels
+from ...engines.pixels.arrays import Layout, Pixels
 from ...engines.runtimes.contract import Geometry
 from ...engines.runtimes.reference import ReferenceSession, run_whole
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ...engines.arrays import Pixels
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels
 from ..networks.ddpm import Diffusion
 from ..networks.on_frame import on_frame
 from ..recipe import DdpmRecipe, kind_of

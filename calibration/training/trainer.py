@@ -10,8 +10,8 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from ...engines.arrays import Pixels
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels
 from ..recipe import Recipe
 from .checkpoint import Run, Stored, restore_checkpoint, save_checkpoint
 from .devices import Devices

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats
 from ...engines.filters.hybrid import respond
+from ...engines.pixels.arrays import Floats
 
 HIDDEN = 6
 ITERATIONS = 120

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...engines.arrays import Floats, Pixels
 from ...engines.filters.bands import Bands
 from ...engines.filters.hybrid import AdaptiveHybrid, Hybrid, noise_features
 from ...engines.filters.noise import Noise, estimate_noise
+from ...engines.pixels.arrays import Floats, Pixels
 from ..data.grain import grain_filters
 from ..data.protocols import HYBRID_VARIANCES, resized, with_uniform_noise
 from ..data.scenes import SceneShares, training_scene

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats
+from ...engines.pixels.arrays import Floats
 
 CUBS = 4
 MATURITY = 3

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ..arrays import Floats, Pixels
+from ..pixels.arrays import Floats, Pixels
 from .bands import Bands
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
+from ..pixels.arrays import Floats, Pixels
 from .bands import Bands
 from .contract import Filter
 from .loops import guided_means

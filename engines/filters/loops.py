@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba import float32, njit
 
-from ..arrays import Floats
-from ..compiling import OPTIONS
+from ..compute.compiling import OPTIONS
+from ..pixels.arrays import Floats
 
 LANES = 8  # strips of the image that lie side by side in memory, so that a running sum along rows vectorises
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Floats, Pixels
+from ..pixels.arrays import Floats, Pixels
 from .bands import Bands
 from .contract import Filter
 from .loops import LANES, pearson_means

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
+from ..pixels.arrays import Floats, Pixels
 
 BLOCK = 16
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
+from ..pixels.arrays import Pixels
 from .regions import Box, DeclaredRegion
 
 CELL = 8

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
-from ..depth import eight_bit
+from ..pixels.arrays import Pixels
+from ..pixels.depth import eight_bit
 from .area import CELL
 
 SEARCH_EVERY_FRAMES = 15

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
+from ..pixels.arrays import Pixels
 from .regions import Box
 
 BAND = 16  # grey levels

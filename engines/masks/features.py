@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
+from ..pixels.arrays import Pixels
 
 STRIDE = 16
 _ROOT = np.rint(np.sqrt(np.arange(256) * 255)).astype(np.uint8)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
+from ..pixels.arrays import Floats, Pixels
 
 CELL = 4
 NEAR, FAR = 3, 11  # cells

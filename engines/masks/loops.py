@@ -6,8 +6,8 @@ It will not if the rows go upwards, or if a step reads one row of a plane and wr
 import numpy as np
 from numba import int16, int32, int64, njit, uint8, void
 
-from ..arrays import Pixels
-from ..compiling import OPTIONS, given
+from ..compute.compiling import OPTIONS, given
+from ..pixels.arrays import Pixels
 
 RUN_PX = 17
 EDGE_PX, EDGE_STEP = 28, 12

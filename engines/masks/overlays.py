@@ -7,9 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
 from ..catalogue import WEIGHTS
-from ..tiles import Place, in_tiles
+from ..compute.tiles import Place, in_tiles
+from ..pixels.arrays import Floats, Pixels
 from .features import overlay_features
 
 NETWORK = WEIGHTS / "overlays.onnx"

@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
-from ..depth import eight_bit
+from ..pixels.arrays import Pixels
+from ..pixels.depth import eight_bit
 from .area import CELL, as_pixels
 from .plan import Area
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
+from ..pixels.arrays import Pixels
 from .colour import Tint
 from .regions import Box
 

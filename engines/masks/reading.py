@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
-from ..depth import eight_bit
+from ..pixels.arrays import Pixels
+from ..pixels.depth import eight_bit
 from .plan import Area, Counts, Plan, Reading, luma_of
 
 _SLIVER = np.ones((5, 5), np.uint8)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
 from ..errors import UnspeckleError
+from ..pixels.arrays import Pixels
 from ..storage.cache import digest
 
 

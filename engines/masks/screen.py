@@ -10,9 +10,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
-from ..background import finished, in_background
-from ..depth import eight_bit
+from ..compute.background import finished, in_background
+from ..pixels.arrays import Pixels
+from ..pixels.depth import eight_bit
 from .changes import ChangeWatcher
 from .overlays import OverlayNetwork, OverlayTracker
 from .panels import with_panels_spared

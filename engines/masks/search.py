@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..arrays import Pixels
+from ..pixels.arrays import Pixels
 from .area import CELL, AreaFinder, as_pixels
 from .colour import Tint
 from .framing import Framing

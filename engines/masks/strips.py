@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
 from ..catalogue import WEIGHTS
+from ..pixels.arrays import Floats, Pixels
 from .regions import Box
 
 GRID = (72, 96)  # rows and columns of logits, whatever the screen's shape

@@ -15,10 +15,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ..arrays import Layout, Pixels
 from ..masks.plan import Mask, Plan
 from ..masks.regions import Box
-from ..scale import working_side
+from ..pixels.arrays import Layout, Pixels
+from ..pixels.scale import working_side
 
 GPU_RUNTIME = "tensorrt"
 STRIDE = 32

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Floats, Pixels
-from ..scale import enlarged
+from ..pixels.arrays import Floats, Pixels
+from ..pixels.scale import enlarged
 from .contract import Geometry, Stamp, Work
 from .loops import blend, steady
 

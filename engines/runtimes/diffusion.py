@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Floats
+from ..pixels.arrays import Floats
 
 SAMPLER_INPUTS = ("image", "state", "step")
 _OFFSET = 0.008  # Nichol and Dhariwal's s

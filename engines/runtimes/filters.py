@@ -6,13 +6,13 @@ import cv2
 import msgspec
 import numpy as np
 
-from ..arrays import Floats
+from ..compute.tiles import Place, in_tiles
 from ..errors import UnspeckleError
 from ..filters.bands import Bands
 from ..filters.contract import FORMAT_VERSION, Filter
 from ..filters.hybrid import AdaptiveHybrid, Hybrid
 from ..filters.mlnlm import LocalLikelihood, NonLocalLikelihood
-from ..tiles import Place, in_tiles
+from ..pixels.arrays import Floats
 from .contract import Geometry, Session, Work
 from .cpu import CpuSession
 

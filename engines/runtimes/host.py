@@ -1,9 +1,9 @@
 """A frame's way from its masks to the result, on the CPU."""
 
-from ..arrays import Pixels
 from ..masks.hiding import without_graphics
 from ..masks.plan import Reading
-from ..scale import shrunk
+from ..pixels.arrays import Pixels
+from ..pixels.scale import shrunk
 from .contract import Blend, Geometry, Runtime, Stamp, Work
 from .temporal import NoiseTracker
 

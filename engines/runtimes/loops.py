@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba import float32, int32, int64, njit, uint8, uint16, void
 
-from ..arrays import Floats, Pixels
-from ..compiling import OPTIONS, given
+from ..compute.compiling import OPTIONS, given
+from ..pixels.arrays import Floats, Pixels
 from .contract import TINT_FLOOR
 from .temporal import LONE_PIXEL, MEMORY, SHIFT_GAIN
 

@@ -8,10 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..arrays import Floats
-from ..background import in_background
+from ..compute.background import in_background
+from ..compute.tiles import Place, in_tiles, tile_size
 from ..errors import DamagedNetworkError, UnspeckleError
-from ..tiles import Place, in_tiles, tile_size
+from ..pixels.arrays import Floats
 from .contract import SHAPES_KEPT, STRIDE, Geometry, Session, Work
 from .diffusion import SAMPLER_INPUTS, one_hot, step_weights
 from .openvino_core import compile_options, core, ov

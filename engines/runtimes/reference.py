@@ -5,9 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
 from ..masks.regions import Box
-from ..scale import enlarged, shrunk
+from ..pixels.arrays import Floats, Pixels
+from ..pixels.scale import enlarged, shrunk
 from .contract import TINT_FLOOR, Geometry, Session, Stamp, Work, padded
 from .temporal import LONE_PIXEL, MEMORY, SHIFT_GAIN
 

@@ -12,7 +12,7 @@ behind. No pixel is ever further than 0.6·T from what the engine gave for its o
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Pixels
+from ..pixels.arrays import Floats, Pixels
 
 MEMORY = 0.72
 LONE_PIXEL, SHIFT_GAIN = 1.5, 2.5

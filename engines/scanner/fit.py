@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Pixels
-from ..depth import eight_bit
 from ..filters.noise import estimate_noise
 from ..masks.plan import Mask
+from ..pixels.arrays import Pixels
+from ..pixels.depth import eight_bit
 from .file import Measurements
 
 CHECK_EVERY_FRAMES = 45

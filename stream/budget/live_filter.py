@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from ...engines.arrays import Pixels, same_pixels
+from ...engines.pixels.arrays import Pixels, same_pixels
 from ...engines.settings import Settings
 from ..frame import EngineChoice, Facts, FilteredArea, FilterStatus, Frame
 from .ladder import Ladder

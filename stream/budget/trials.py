@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...engines.arrays import Layout, Pixels
 from ...engines.cine import Cine
 from ...engines.despeckler import Despeckler
+from ...engines.pixels.arrays import Layout, Pixels
 from ...engines.runtimes.contract import Geometry
 from ...engines.runtimes.reference import run_whole
 

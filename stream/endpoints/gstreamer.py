@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engines.arrays import Layout, Pixels
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Layout, Pixels
 from .addresses import redacted
 
 INSTALL = (

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...engines.arrays import Pixels, check_size
-from ...engines.echoes import compressed, envelope_of
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels, check_size
+from ...engines.pixels.echoes import compressed, envelope_of
 from .contract import ASSUMED_FPS, NotAScanError, Origin, Picture, Recording, damaged, of_one_layout
 
 

@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from ...engines.arrays import Layout, Pixels
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import DeclaredRegion
+from ...engines.pixels.arrays import Layout, Pixels
+from ...engines.pixels.depth import BitDepth
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 CONVERT = "convert it to DICOM, MP4, MKV, PNG or TIFF"

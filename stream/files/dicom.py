@@ -15,9 +15,9 @@ from pydicom import uid
 from pydicom.datadict import keyword_for_tag
 from pydicom.pixels.utils import get_expected_length
 
-from ...engines.arrays import check_size
 from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import Box, DeclaredRegion
+from ...engines.pixels.arrays import check_size
 from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, aspect_of, damaged, rate_of
 from .dicom_pixels import PHOTOMETRICS, decoded_frames
 

@@ -16,9 +16,9 @@ from pydicom.encaps import generate_fragments, generate_frames, parse_basic_offs
 from pydicom.pixels import apply_color_lut, as_pixel_options, convert_color_space, get_decoder
 from pydicom.pixels.utils import get_expected_length
 
-from ...engines.arrays import Pixels
-from ...engines.depth import eight_bit
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.depth import eight_bit
 from .contract import Picture
 from .jpeg import check_frame, ways_to_unpad
 

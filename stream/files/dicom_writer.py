@@ -18,8 +18,8 @@ from pydicom.pixels import as_pixel_options, get_encoder
 from pydicom.tag import Tag
 from pydicom.valuerep import is_valid_ds
 
-from ...engines.arrays import Layout
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Layout
 from .contract import ASSUMED_FPS, Origin, Picture, of_one_layout
 from .dicom import DicomFile
 from .dicom_copy import copied, put, stored_text

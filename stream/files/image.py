@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
-from ...engines.arrays import Pixels, check_size
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels, check_size
+from ...engines.pixels.depth import BitDepth
 from .contract import ASSUMED_FPS, Origin, Picture, Recording, UnreadableError, aspect_of, damaged
 from .jpeg import check_entropy
 

@@ -15,8 +15,8 @@ from typing import BinaryIO
 import nrrd
 import numpy as np
 
-from ...engines.arrays import Layout, check_size
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Layout, check_size
 from .contract import ASSUMED_FPS, NotAScanError, Origin, Picture, Recording, damaged, of_one_layout, rate_of
 from .plus_header import BITS, NRRD_NAMES, read_header
 

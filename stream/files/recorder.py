@@ -13,8 +13,8 @@ from queue import SimpleQueue
 import av
 
 from ... import __version__
-from ...engines.arrays import Layout
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Layout
 from ...engines.storage.atomic import check_writable, create_unused
 from ..frame import Facts, Frame
 from ..supervision.run_state import was_restarted

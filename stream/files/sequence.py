@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.depth import BitDepth
 from ...engines.storage.atomic import AtomicFiles
 from . import open_recording
 from .contract import ASSUMED_FPS, Origin, Picture, Recording

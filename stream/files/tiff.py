@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
-from ...engines.arrays import Pixels, check_size
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels, check_size
 from .contract import ASSUMED_FPS, Origin, Picture, Recording, aspect_of, damaged
 
 _KINDS = tifffile.PHOTOMETRIC

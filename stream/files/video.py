@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from ...engines.arrays import check_size
+from ...engines.pixels.arrays import check_size
 from .contract import (
     ASSUMED_FPS,
     CONVERT,

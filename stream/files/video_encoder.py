@@ -10,9 +10,9 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from ...engines.arrays import Pixels
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.depth import BitDepth
 from .contract import Picture
 from .video_frames import ASPECT_TAG, BITS_TAG, EXACT, FIELDS_TAG, usual_colorspace
 

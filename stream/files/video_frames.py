@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from .contract import grey_if_colourless
 
 # Without these, swscale's shortcuts darken the picture by a level or two.

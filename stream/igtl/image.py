@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from ...engines.arrays import Layout, Pixels, check_size
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Layout, Pixels, check_size
 from ..frame import IgtlEnvelope
 from ..links.wire import MalformedError
 from .framing import EXTENDED_HEADER, MAX_EXTRAS_BYTES, Message

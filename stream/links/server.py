@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import zmq
 
-from ...engines.arrays import Layout
+from ...engines.pixels.arrays import Layout
 from ..frame import EngineChoice, Frame, Tally
 from . import wire
 from .keys import Keys

@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from .wire import Part, SharedParts
 
 IS_AVAILABLE = sys.platform == "linux" and hasattr(os, "memfd_create")

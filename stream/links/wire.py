@@ -6,8 +6,8 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 import numpy as np
 
-from ...engines.arrays import MAX_SIDE, Layout, Pixels
 from ...engines.masks.regions import Box
+from ...engines.pixels.arrays import MAX_SIDE, Layout, Pixels
 from ..frame import Count, EngineChoice, Facts, FilteredArea, Frame, Instant, Tally
 
 MAGIC = b"USP\x01"  # the last byte is the format's version

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats
+from ...engines.pixels.arrays import Floats
 from .fields import log_uniform, smooth_noise
 
 FLUID_DB = -45.0

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats
+from ...engines.pixels.arrays import Floats
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

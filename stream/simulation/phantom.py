@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from .anatomy import FLUID_DB, Tissue
 from .probe import Beams, Echoes, Probe
 from .scanner import Processing

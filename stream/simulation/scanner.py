@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.arrays import Floats, Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from .anatomy import Tissue
 from .fields import blur, log_uniform
 from .probe import Beams, Echoes, Probe

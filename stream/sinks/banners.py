@@ -6,8 +6,8 @@ from statistics import median_low
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
 from ...engines.catalogue import UNFILTERED
+from ...engines.pixels.arrays import Pixels
 from ..frame import Facts
 
 NO_SIGNAL_MS = FROZEN_MS = 1000

@@ -3,8 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.depth import BitDepth
 from ...engines.storage.atomic import create_unused
 from ..endpoints.gstreamer import Pipeline
 from ..frame import Frame

@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
-from ...engines.depth import BitDepth, eight_bit
 from ...engines.masks.regions import Box
+from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.depth import BitDepth, eight_bit
 from ..frame import Frame
 from .banners import COLOURS
 

@@ -7,9 +7,9 @@ import time
 
 import numpy as np
 
-from ...engines.arrays import Pixels
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.depth import BitDepth
 from ..endpoints.gstreamer import INSTALL, Pipeline
 from ..endpoints.latest import Latest
 from ..frame import Frame

@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Event
 from typing import Protocol
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from ..files.contract import Fields
 from ..frame import IgtlEnvelope
 

@@ -7,7 +7,7 @@ from threading import Event
 
 import cv2
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from ..files import open_recording
 from ..files.contract import ASSUMED_FPS, Picture
 from .contract import Capture, Playback

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels, same_pixels
+from ...engines.pixels.arrays import Pixels, same_pixels
 from ..files.contract import Fields
 
 COMB_RATIO = 1.04  # white noise gives 1, and a progressive scan about 0.7

@@ -6,7 +6,7 @@ from threading import Event
 
 import cv2
 
-from ...engines.arrays import Pixels, check_size
+from ...engines.pixels.arrays import Pixels, check_size
 from ..files.contract import ASSUMED_FPS, Picture
 from ..simulation.phantom import HEIGHT, WIDTH, Phantom
 from .contract import Capture, Playback

@@ -7,7 +7,7 @@ from threading import Event
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 from .contract import Capture, Playback
 from .phantom import PhantomSource
 

@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
-from ...engines.arrays import checked
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import checked
 from ..frame import Frame
 from ..links.keys import Keys
 from ..publisher import Feed

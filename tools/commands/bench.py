@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 from typer import Option
 
-from ...engines.arrays import check_size
 from ...engines.catalogue import ENGINES, UNFILTERED
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.arrays import check_size
 from ...engines.settings import Settings
 from ...engines.storage.atomic import write_atomically
 from .. import options

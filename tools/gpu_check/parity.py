@@ -8,9 +8,7 @@ from itertools import cycle, product
 import cv2
 import numpy as np
 
-from ...engines.arrays import Floats, Layout, Pixels
 from ...engines.catalogue import DEFAULT_ENGINE, find_network
-from ...engines.depth import eight_bit
 from ...engines.errors import UnspeckleError
 from ...engines.masks.colour import Tint
 from ...engines.masks.features import overlay_features
@@ -19,6 +17,9 @@ from ...engines.masks.overlays import judged
 from ...engines.masks.plan import Area, Plan, luma_of
 from ...engines.masks.reading import read_frame
 from ...engines.masks.regions import Box
+from ...engines.pixels.arrays import Floats, Layout, Pixels
+from ...engines.pixels.depth import eight_bit
+from ...engines.pixels.scale import SCALES, shrunk
 from ...engines.runtimes.contract import Blend, Geometry, Work
 from ...engines.runtimes.diffusion import one_hot, reference_sampler
 from ...engines.runtimes.gpu.drivers.contract import Driver
@@ -28,7 +29,6 @@ from ...engines.runtimes.gpu.tensorrt.library import load_library
 from ...engines.runtimes.gpu.tensorrt.networks import TensorRtNetworks
 from ...engines.runtimes.reference import ReferenceSession
 from ...engines.runtimes.temporal import NoiseTracker
-from ...engines.scale import SCALES, shrunk
 from .samples import FixedNetwork, screen, speckle
 
 LAYOUTS = (Layout(160, 224, 1, 8), Layout(131, 237, 3, 8), Layout(97, 33, 1, 16), Layout(5, 70, 3, 16))

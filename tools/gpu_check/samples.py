@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import cv2
 import numpy as np
 
-from ...engines.arrays import Floats, Layout, Pixels
+from ...engines.pixels.arrays import Floats, Layout, Pixels
 from ...engines.runtimes.gpu.drivers.contract import Driver
 from ...engines.runtimes.gpu.steps import BoundNetwork, Size
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...engines.arrays import Layout
 from ...engines.catalogue import DEFAULT_ENGINE
 from ...engines.errors import UnspeckleError
 from ...engines.masks.features import overlay_features
+from ...engines.pixels.arrays import Layout
 from ...engines.runtimes.contract import Blend, Geometry
 from ...engines.runtimes.gpu.drivers.contract import Driver
 from ...engines.runtimes.gpu.runtime import GpuRuntime

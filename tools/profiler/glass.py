@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.depth import BitDepth
 from ...stream.sources import open_source
 from ...stream.sources.contract import Capture, Playback
 from ...stream.sources.timecode import PERIOD_MS, read_time_ms

@@ -6,8 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ...engines.arrays import Pixels
 from ...engines.despeckler import Despeckler
+from ...engines.pixels.arrays import Pixels
 from ...stream.files.contract import Picture, Recording
 from ...stream.sources.interlace import Deinterlacer
 

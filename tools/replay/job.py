@@ -14,13 +14,13 @@ from statistics import fmean
 import msgspec
 import numpy as np
 
-from ...engines.arrays import Pixels
 from ...engines.catalogue import find_engine
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.loading.provenance import Provenance
 from ...engines.masks.plan import Mask
 from ...engines.masks.regions import parse_region
-from ...engines.provenance import Provenance
+from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.depth import BitDepth
 from ...engines.settings import Settings
 from ...engines.storage.cache import digest
 from ...stream.files import write_recording

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ...engines.depth import BitDepth
 from ...engines.errors import UnspeckleError
+from ...engines.pixels.depth import BitDepth
 from ...engines.storage.atomic import atomic_path, exists_already
 from ...stream.files import open_recording
 from ...stream.files.contract import Picture

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from ... import __version__
-from ...engines.arrays import Pixels
+from ...engines.pixels.arrays import Pixels
 
 RESIDUAL_GAIN = 3
 TITLES = {"calibration.html": "calibration", "evaluation.html": "evaluation", "profile.html": "latency profile"}

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.depth import BitDepth
 from ...engines.despeckler import Despeckler
+from ...engines.pixels.depth import BitDepth
 from ...engines.settings import Settings
 from ...stream.files import open_recording
 from ...stream.frame import Facts, FilteredArea, FilterStatus, Frame, Tally

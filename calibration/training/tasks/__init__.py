@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ....engines.arrays import Pixels
+from ....engines.pixels.arrays import Pixels
 from ...recipe import DdpmRecipe, LprnnRecipe, OverlayRecipe, PaperRecipe, PrssdRecipe, Schedule, StripRecipe
 from .contract import Task
 from .ddpm import DdpmTask

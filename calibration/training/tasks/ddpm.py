@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....engines.arrays import Pixels
+from ....engines.pixels.arrays import Pixels
 from ...data.batches import check_crop
 from ...data.pairs import Pairs
 from ...networks.ddpm import GAIN, Diffusion, smooth_l1

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ....engines.arrays import Pixels
+from ....engines.pixels.arrays import Pixels
 from ....engines.runtimes.contract import STRIDE
 from ....engines.runtimes.diffusion import SAMPLER_INPUTS, step_times, stride_weights
 from ...data.batches import check_crop

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
 
-from ....engines.arrays import Pixels
+from ....engines.pixels.arrays import Pixels
 from ...data.batches import SimulatedCrops, check_crop
 from ...export.onnx_file import export_despeckler
 from ...networks.lprnn import Lprnn, critic

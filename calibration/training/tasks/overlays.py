@@ -12,9 +12,9 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from ....engines.arrays import Floats, Pixels
 from ....engines.errors import UnspeckleError
 from ....engines.masks.features import STRIDE, overlay_features
+from ....engines.pixels.arrays import Floats, Pixels
 from ....stream.simulation.anatomy import random_tissue
 from ....stream.simulation.fields import blur, log_uniform
 from ....stream.simulation.probe import Probe

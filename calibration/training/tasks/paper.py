@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....engines.arrays import Pixels
+from ....engines.pixels.arrays import Pixels
 from ...data.batches import mask_blind_spots, random_crop
 from ...data.protocols import PRSSD_LEVELS_DB, PRSSD_SIDE_PX, rayleigh_depth, resized, with_rayleigh_noise
 from ...export.onnx_file import export_despeckler

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from numpy.random import Generator
 from torch import Tensor
 
-from ....engines.arrays import Pixels
+from ....engines.pixels.arrays import Pixels
 from ....stream.simulation.scanner import Scan
 from ...data.batches import Batches, SimulatedCrops, check_crop
 from ...export.onnx_file import export_despeckler

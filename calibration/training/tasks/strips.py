@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ....engines.arrays import Pixels
 from ....engines.masks.strips import GRID, PLANES, strip_features
+from ....engines.pixels.arrays import Pixels
 from ...data.layouts import draw_screen
 from ...data.scenes import even_scene, raw_scene, vendor_scene
 from ...export.onnx_file import export_onnx

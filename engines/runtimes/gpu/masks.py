@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...arrays import Pixels
 from ...masks.features import STRIDE
 from ...masks.plan import Plan
+from ...pixels.arrays import Pixels
 from .steps import Address, Network, Size, Steps
 
 TINT_BYTES = 256 * 4

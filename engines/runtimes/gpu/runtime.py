@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from ...arrays import Pixels
-from ...background import finished, in_background
+from ...compute.background import finished, in_background
 from ...masks.plan import Mask, Plan
+from ...pixels.arrays import Pixels
 from ...storage.cache import digest
 from ..contract import SHAPES_KEPT, Blend, DeviceSession, Geometry, Stamp
 from .drivers.contract import Driver, GpuError

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ...arrays import Pixels
 from ...masks.plan import Counts, Mask, Plan
+from ...pixels.arrays import Pixels
 from ..contract import Blend, Geometry, Stamp
 from ..diffusion import step_weights
 from ..temporal import sampling_steps

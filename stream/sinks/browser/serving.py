@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from ....engines.depth import eight_bit
+from ....engines.pixels.depth import eight_bit
 from ...endpoints.addresses import is_loopback
 from ...frame import Frame
 from .access import gate

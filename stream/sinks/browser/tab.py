@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 from aiohttp import WSMsgType, web
 
-from ....engines.depth import BitDepth
+from ....engines.pixels.depth import BitDepth
 from ...frame import Frame, Name, Strength
 from ...monitoring.trace import Painted
 from ..contract import SinkContext

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import difference
 
-from unspeckle.engines.arrays import Layout
+from unspeckle.engines.pixels.arrays import Layout
+from unspeckle.engines.pixels.scale import SCALES
 from unspeckle.engines.runtimes.contract import Geometry
 from unspeckle.engines.runtimes.cpu import CpuSession
 from unspeckle.engines.runtimes.reference import ReferenceSession, run_whole
-from unspeckle.engines.scale import SCALES
 
 layouts = st.builds(Layout, st.integers(1, 50), st.integers(1, 90), st.sampled_from([1, 3]), st.sampled_from([8, 16]))
 

@@ -16,7 +16,7 @@ from running import eventually, free_port, need_program, refusal, succeed
 from samples import dicom, difference, frames_of, save_video, speckled
 
 from unspeckle import Despeckler, UnspeckleError
-from unspeckle.engines.depth import BitDepth
+from unspeckle.engines.pixels.depth import BitDepth
 from unspeckle.engines.settings import Settings
 from unspeckle.stream.files import open_recording
 from unspeckle.tools.replay.job import Replayer, ReplaySettings

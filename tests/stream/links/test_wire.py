@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from unspeckle.engines.arrays import Layout
+from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.stream.frame import Facts, Frame, Tally
 from unspeckle.stream.links import wire
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from unspeckle import UnspeckleError
-from unspeckle.engines.arrays import Layout
+from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.engines.runtimes.contract import Blend, Geometry
 from unspeckle.engines.runtimes.gpu.sequence import FrameSequence
 from unspeckle.tools.gpu_check.parity import kernels_match, read_back, sampler_kernel_matches, whole_plan

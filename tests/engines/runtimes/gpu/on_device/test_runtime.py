@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from unspeckle import Despeckler, UnspeckleError
-from unspeckle.engines.arrays import Layout
 from unspeckle.engines.catalogue import DEFAULT_STRENGTH
+from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.engines.runtimes.contract import SHAPES_KEPT
 from unspeckle.engines.runtimes.gpu.drivers.contract import GpuError, NoGpuError
 from unspeckle.engines.runtimes.gpu.tensorrt.library import load_library

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..errors import UnspeckleError
 from .arrays import Pixels
-from .errors import UnspeckleError
 
 USUAL_DEPTHS = (8, 10, 12, 14, 16)
 HOT_PIXELS = 16  # so many among those sampled may be faults of the sensor or the link

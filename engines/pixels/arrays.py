@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import UnspeckleError
+from ..errors import UnspeckleError
 
 Pixels = NDArray[Any]  # uint8 or uint16, (H, W) grey or (H, W, 3) RGB
 Floats = NDArray[Any]  # float32; the stubs of NumPy and OpenCV lose the type at every step

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..errors import UnspeckleError
 from .arrays import Floats, Pixels
-from .errors import UnspeckleError
 
 
 def envelope_of(echoes: ArrayLike, *, is_rf: bool | None = None) -> Floats:

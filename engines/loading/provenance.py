@@ -6,11 +6,11 @@ from typing import Self
 
 import msgspec
 
-from .. import __version__
-from .catalogue import WEIGHTS, Engine
-from .masks.regions import Region
-from .scanner.file import read_scanner
-from .storage.cache import digest
+from ... import __version__
+from ..catalogue import WEIGHTS, Engine
+from ..masks.regions import Region
+from ..scanner.file import read_scanner
+from ..storage.cache import digest
 
 MASK_NETWORKS = ("overlays.onnx", "strips.onnx")
 

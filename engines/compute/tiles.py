@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from .arrays import Floats
+from ..pixels.arrays import Floats
 
 MOST_WHOLE_PX = 2048 * 2560
 SIDE_PX, MARGIN_PX = 1536, 192  # the margin is wider than any shipped engine sees

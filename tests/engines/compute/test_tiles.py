@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from samples import difference, speckled
 
 from unspeckle import Despeckler
-from unspeckle.engines import tiles
+from unspeckle.engines.compute import tiles
 
 
 @pytest.fixture

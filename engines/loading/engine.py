@@ -4,12 +4,12 @@ import logging
 import threading
 from pathlib import Path
 
-from .catalogue import DEFAULT_ENGINE, ENGINES, Engine
-from .errors import DamagedNetworkError, UnspeckleError
-from .masks.overlays import OverlayNetwork
-from .masks.strips import StripNetwork
-from .runtimes import Backend, open_backend
-from .scanner.file import read_scanner
+from ..catalogue import DEFAULT_ENGINE, ENGINES, Engine
+from ..errors import DamagedNetworkError, UnspeckleError
+from ..masks.overlays import OverlayNetwork
+from ..masks.strips import StripNetwork
+from ..runtimes import Backend, open_backend
+from ..scanner.file import read_scanner
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from .. import __version__
-from .arrays import Pixels
-from .loading import LoadedEngine
-from .masks.regions import Box, Region
-from .runtimes.gpu.drivers.contract import GpuError
-from .storage.cache import CacheEntry
+from ... import __version__
+from ..masks.regions import Box, Region
+from ..pixels.arrays import Pixels
+from ..runtimes.gpu.drivers.contract import GpuError
+from ..storage.cache import CacheEntry
+from .engine import LoadedEngine
 
 if TYPE_CHECKING:
-    from .despeckler import Despeckler
+    from ..despeckler import Despeckler
 
 MOST_LEVELS, MOST_DISAGREEING = 4, 0.01  # FP16 costs up to two levels, and can tip a pixel of a graphic's rim
 _PASSED = b"passed"

@@ -9,7 +9,7 @@ from samples import anatomy, difference, frames_of, save_halving_network, save_v
 
 from unspeckle import Despeckler
 from unspeckle.engines.masks.changes import SEARCH_EVERY_FRAMES
-from unspeckle.engines.scale import SCALES, enlarged, shrunk
+from unspeckle.engines.pixels.scale import SCALES, enlarged, shrunk
 from unspeckle.stream.files import open_recording
 
 

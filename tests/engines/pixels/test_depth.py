@@ -3,7 +3,7 @@ import pytest
 from samples import difference, speckled
 
 from unspeckle import Despeckler, UnspeckleError
-from unspeckle.engines.depth import BitDepth, bits_in_use
+from unspeckle.engines.pixels.depth import BitDepth, bits_in_use
 
 TWELVE = speckled() * np.uint16(16)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..errors import UnspeckleError
 from .arrays import Pixels, checked
-from .errors import UnspeckleError
 
 _WHITE = 65535
 OVERSHOOT = 0.25  # beyond 0 and 1, as cubic resizing leaves it
