@@ -13,8 +13,8 @@ from stand_in import build_stand_in
 from unspeckle.engines.masks.features import overlay_features
 from unspeckle.engines.runtimes.gpu.drivers import open_driver
 from unspeckle.engines.runtimes.gpu.runtime import GpuRuntime
+from unspeckle.tools.gpu_check.live import running_on
 from unspeckle.tools.gpu_check.samples import FixedNetwork, big_screens
-from unspeckle.tools.gpu_check.speed import running_on
 
 
 class IdleNetworks:

@@ -29,13 +29,10 @@ from ...engines.runtimes.gpu.tensorrt.library import load_library
 from ...engines.runtimes.gpu.tensorrt.networks import TensorRtNetworks
 from ...engines.runtimes.reference import ReferenceSession
 from ...engines.runtimes.temporal import NoiseTracker
-from .samples import FixedNetwork, screen, speckle
+from .on_cpu import StepOnCpu
+from .samples import FixedNetwork, plan_for_box, screen, speckle, whole_plan
 
 LAYOUTS = (Layout(160, 224, 1, 8), Layout(131, 237, 3, 8), Layout(97, 33, 1, 16), Layout(5, 70, 3, 16))
-
-
-def whole_plan(frame: Pixels, *, spares_graphics: bool = False) -> Plan:
-    return Plan(Area.given(np.full(frame.shape[:2], 255, np.uint8)), None, spares_graphics)
 
 
 def read_back(sequence: FrameSequence, name: str, like: Pixels) -> Pixels:
@@ -145,12 +142,12 @@ def tensorrt(driver: Driver, precision: str, engine: str = DEFAULT_ENGINE) -> Gp
 
 def step_matches(gpu: GpuRuntime, limit: float, engine: str = DEFAULT_ENGINE) -> str:
     """The whole step, with both networks. Rounding may tip the odd pixel at the rim of a graphic."""
-    from ...engines.despeckler import Despeckler
-    from .speed import running_on
-
-    one, other, worst = running_on(gpu, engine), Despeckler(engine, "openvino", 1), 0.0
-    for layout in LAYOUTS:
+    on_cpu, worst = StepOnCpu(engine), 0.0
+    for layout, scale in zip(LAYOUTS, (1, 1.5, 2, 1), strict=True):
         frame = cv2.drawMarker(screen(layout), (layout.width * 3 // 4, layout.height // 2), (layout.white,) * 3)
-        errors = np.abs(one(frame).astype(float) - other(frame)) * 255 / layout.white
+        plan = plan_for_box(frame, Box(0, 0, layout.width, layout.height))
+        session = gpu.open(Geometry(layout, scale)).result()
+        result, _ = session.run(plan, frame, layout.bits, Blend(1, False), lambda _: None)
+        errors = np.abs(result.astype(float) - on_cpu.still(plan, frame, scale)) * 255 / layout.white
         worst = max(worst, _check("the picture", np.percentile(errors, [99.5]), np.zeros(1), limit))
     return f"99.5% of pixels within {worst:.2f} grey levels"

@@ -6,9 +6,15 @@ from contextlib import ExitStack
 import cv2
 import numpy as np
 
+from ...engines.masks.colour import Tint
+from ...engines.masks.plan import Area, Plan
+from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import Floats, Layout, Pixels
+from ...engines.pixels.depth import eight_bit
 from ...engines.runtimes.gpu.drivers.contract import Driver
 from ...engines.runtimes.gpu.steps import BoundNetwork, Size
+
+BIG_SCAN = Box(460, 110, 1000, 900)  # where `big_screens` show their scan
 
 
 class FixedNetwork:
@@ -53,6 +59,19 @@ def big_screens(count: int) -> list[Pixels]:
     scan = cv2.resize(screen(Layout(450, 500 + count, 3, 8)), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
     frames = list(np.zeros((count, 1080, 1920, 3), np.uint8))
     for index, frame in enumerate(frames):
-        frame[110:1010, 460:1460] = scan[:, index : index + 1000]
+        frame[BIG_SCAN.slices] = scan[:, index : index + BIG_SCAN.width]
         cv2.putText(frame, f"12:08:{index:02d}", (1600, 40), 0, 0.9, (255, 255, 255), 2)
     return frames
+
+
+def whole_plan(frame: Pixels) -> Plan:
+    """Every pixel is tissue."""
+    return Plan(Area.given(np.full(frame.shape[:2], 255, np.uint8)), None, spares_graphics=False)
+
+
+def plan_for_box(frame: Pixels, box: Box) -> Plan:
+    """The box is the image area, in which panels, graphics and colour are spared."""
+    inside = np.full((box.height, box.width), 255, np.uint8)
+    tint = Tint(eight_bit(frame[box.slices], 8 * frame.itemsize), inside) if frame.ndim == 3 else None
+    area = Area(box, inside, speckled=inside, solid=np.zeros_like(inside))
+    return Plan(area, tint, spares_graphics=True)

@@ -7,8 +7,8 @@ from running import need_program
 
 from unspeckle.engines.runtimes.gpu.drivers.contract import NoGpuError
 from unspeckle.engines.runtimes.gpu.tensorrt.library import find_edition
-from unspeckle.tools.gpu_check.__main__ import conclusion
 from unspeckle.tools.gpu_check.outcome import Outcome
+from unspeckle.tools.gpu_check.report import conclusion
 
 
 @pytest.fixture

@@ -55,18 +55,48 @@ def without_tensorrt(stand_in):
     return stand_in | {"UNSPECKLE_TENSORRT": "tensorrt"}
 
 
-def test_gpu_check_runs_what_it_can_and_lists_the_rest(without_tensorrt, tmp_path):
-    command = [sys.executable, "-m", "unspeckle.tools.gpu_check", tmp_path / "report.md"]
-    done = subprocess.run(command, env=without_tensorrt, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.splitlines()[-1].partition(":")[0]) == (3, "PARTIAL"), (
-        done.stdout + done.stderr
-    )
-    report = (tmp_path / "report.md").read_text()
+def gpu_check(environment, report, preamble):
+    """Its exit status and its report, in a Python that has first run `preamble`."""
+    program = f"import runpy, sys\n{preamble}\nrunpy.run_module('unspeckle.tools.gpu_check', run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", program, report], env=environment, capture_output=True, text=True)
+    print(done.stdout, done.stderr)
+    return done.returncode, report.read_text()
+
+
+def test_gpu_check_needs_no_openvino_msgspec_or_zmq_and_lists_what_it_cannot_run(without_tensorrt, tmp_path):
+    preamble = """
+sys.modules.update(dict.fromkeys(["openvino", "msgspec", "zmq", "av"]))
+from unspeckle.calibration.export import eager
+on_any_device = eager.TorchNetworks
+eager.TorchNetworks = lambda device: on_any_device("cpu")  # the stand-in's memory is the host's
+"""
+    status, report = gpu_check(without_tensorrt, tmp_path / "report.md", preamble)
+    assert (status, report.splitlines()[-1].partition(":")[0]) == (3, "PARTIAL")
     assert "Stand-in GPU (sm86)" in report
     assert "through cuda-bindings | passed | within" in report
     assert re.search(r"copies alone, at 1080p \| passed \| p50 .*prepare", report)
     assert "FP16, against the CPU | not run | TensorRT is not installed" in report
-    assert "PyTorch, as a stand-in: live at 1080p | not run | this torch has no CUDA" in report
+    assert "PyTorch, as a stand-in, against the CPU | passed | 99.5% of pixels within" in report
+    assert "PyTorch, as a stand-in: the whole step at 1080p | passed | p50" in report
+    assert "PyTorch, as a stand-in: live at 1080p | not run" in report
+
+
+@pytest.mark.parametrize(
+    ("fault", "reported"),
+    [
+        ("sys.modules['cv2'] = None", "The remaining checks | FAILED | ModuleNotFoundError"),
+        ("parity.kernels_match = lambda _: 1 / 0", "cuda-bindings | FAILED | ZeroDivisionError"),
+        ("parity.kernels_match = lambda _: os._exit(9)", "the process ended before its next check did"),
+    ],
+)
+def test_gpu_check_writes_its_report_whatever_is_raised(without_tensorrt, tmp_path, fault, reported):
+    if "parity" in fault:
+        fault = f"import os\nfrom unspeckle.tools.gpu_check import parity\n{fault}"
+        fault += "\nparity.sampler_kernel_matches = sys.exit"  # which spares the test the other checks
+    status, report = gpu_check(without_tensorrt, tmp_path / "report.md", fault)
+    assert status not in (0, 3)
+    assert reported in report
+    assert report.splitlines()[-1].startswith("FAILED")
 
 
 def test_doctor_checks_parity_where_there_is_a_gpu(without_tensorrt):

@@ -13,8 +13,8 @@ from unspeckle import UnspeckleError
 from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.engines.runtimes.contract import Blend, Geometry
 from unspeckle.engines.runtimes.gpu.sequence import FrameSequence
-from unspeckle.tools.gpu_check.parity import kernels_match, read_back, sampler_kernel_matches, whole_plan
-from unspeckle.tools.gpu_check.samples import FixedNetwork, speckle
+from unspeckle.tools.gpu_check.parity import kernels_match, read_back, sampler_kernel_matches
+from unspeckle.tools.gpu_check.samples import FixedNetwork, speckle, whole_plan
 
 
 @contextmanager

@@ -12,6 +12,10 @@ import cv2
 import numpy as np
 import pytest
 
+for package in ("openvino", "msgspec", "zmq"):
+    pytest.importorskip(package)
+
+# ruff: noqa: E402
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.catalogue import DEFAULT_STRENGTH
 from unspeckle.engines.pixels.arrays import Layout
@@ -19,10 +23,9 @@ from unspeckle.engines.runtimes.contract import SHAPES_KEPT
 from unspeckle.engines.runtimes.gpu.drivers.contract import GpuError, NoGpuError
 from unspeckle.engines.runtimes.gpu.tensorrt.library import load_library
 from unspeckle.engines.storage.cache import cache_folder
-from unspeckle.tools.gpu_check import parity, speed
+from unspeckle.tools.gpu_check import live, parity
 from unspeckle.tools.gpu_check.samples import speckle
 
-pytest.importorskip("openvino")
 FRAME = speckle(Layout(61, 83, 1, 8))
 OUT_OF_MEMORY, LAUNCH_FAILED = 2, 719
 
@@ -64,12 +67,10 @@ def test_pytorch_can_stand_in_for_the_networks_also_live(driver, monkeypatch):
     from unspeckle.calibration.export.eager import TorchNetworks
     from unspeckle.engines.runtimes.gpu.runtime import GpuRuntime
 
-    monkeypatch.setattr(speed, "big_screens", lambda count: [np.roll(FRAME, at, 1) for at in range(count)])
-    monkeypatch.setattr(speed, "SECONDS_EACH", 0.1)
+    monkeypatch.setattr(live, "big_screens", lambda count: [np.roll(FRAME, at, 1) for at in range(count)])
+    monkeypatch.setattr(live, "SECONDS", 0.3)
     gpu = GpuRuntime(driver, TorchNetworks("cpu"))
-    assert "within" in parity.step_matches(gpu, 1)
-    assert "p50" in speed.whole_step(gpu, "prssd")
-    assert "frames, p50" in speed.live_run(gpu)
+    assert "frames, p50" in live.live_run(gpu)
 
 
 def test_a_caliper_a_panel_and_a_tint_in_mid_cine_fare_as_on_the_cpu():
