@@ -29,7 +29,7 @@ def screens():
         ("Liver on a 1080p screen", big_screen(LIVER), (*BIG_AREA, 1)),
         ("Tinted lung on a 1080p screen", big_screen(TINTED), (*BIG_AREA, 1)),
     ):
-        (cine := despeckle.cine()).step(frames[0])
+        geometry = despeckle.cine().step(frames[0]).geometry
         rounds_ms = []
         for _ in range(5):
             start = time.perf_counter()
@@ -38,4 +38,4 @@ def screens():
             PEERS[NLM](frames[0][area].copy())
             rounds_ms.append((1000 * (middle - start) / count, 1000 * (time.perf_counter() - middle)))
         ours_ms, nlm_ms = np.median(rounds_ms, 0)
-        yield name, f"{cine.geometry.scale:g}", f"{ours_ms:.1f}", f"{nlm_ms / ours_ms:.0f}"
+        yield name, f"{geometry.scale:g}", f"{ours_ms:.1f}", f"{nlm_ms / ours_ms:.0f}"

@@ -1,13 +1,11 @@
 """A frame's way through an engine. The library, `live` and `replay` all take this one step."""
 
 import copy
-import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
-
-import cv2
 
 from .loading.engine import LoadedEngine
 from .masks.plan import Mask, Reading, luma_of
@@ -21,6 +19,7 @@ from .runtimes.contract import GPU_RUNTIME, Blend, DeviceSession, Geometry
 from .runtimes.gpu.drivers.contract import GpuError
 from .runtimes.host import HostSession
 from .scanner.fit import FitTracker
+from .step import Step
 
 if TYPE_CHECKING:
     from .despeckler import Despeckler
@@ -53,43 +52,32 @@ class Cine:
         self._key: _SessionKey | None = None
         self._host: HostSession | None = None
         self._device: Future[DeviceSession] | None = None
-        self._last: tuple[Pixels, object, Pixels] | None = None  # a frame, how it was filtered, and the result
+        self._last_input: tuple[Pixels, object] | None = None  # a frame, and how it was filtered
         self._repeats = 0
-        # Of the last frame:
-        self.mask: Mask | None = None  # None if nothing in it was filtered
-        self.runtime = "none"
-        self.stamps_ns: dict[str, int] = {}  # when each stage ended
+        self.last: Step | None = None  # of the last frame
+        self._mask: Mask | None = None
+        self._runtime = "none"
+        self._stamps_ns: dict[str, int] = {}
 
-    @property
-    def geometry(self) -> Geometry | None:
-        return self._key.geometry if self._key else None
-
-    @property
-    def misfit(self) -> str | None:
-        """Why the scanner file is not applied, if it is not."""
-        return self._fit.misfit
-
-    @property
-    def share_filtered(self) -> float:
-        """Of the last frame's pixels."""
-        return cv2.countNonZero(self.mask.tissue) / math.prod(self._size) if self.mask else 0.0
-
-    def step(self, frame: Pixels, bits: int | None = None) -> Pixels:
+    def step(self, frame: Pixels, bits: int | None = None) -> Step:
         """`bits` is the declared depth, if any. Neither the frame nor the result may be written to afterwards."""
-        how, last = (self.despeckler, self.despeckler.strength, bits), self._last
-        self.stamps_ns = {}
-        is_repeat = last is not None and last[1] == how and same_pixels(last[0], frame)  # grabbers outrun scanners
+        how, before = (self.despeckler, self.despeckler.strength, bits), self._last_input
+        is_repeat = before is not None and before[1] == how and same_pixels(before[0], frame)
         self._repeats = self._repeats + 1 if is_repeat else 0
         # People measure on a frozen picture, so it keeps nothing of earlier frames.
-        if last and is_repeat and self._repeats != FROZEN_AFTER_REPEATS:
-            return last[2]
-        blend = Blend(self.despeckler.strength, self.despeckler.temporal and bool(self.mask) and not is_repeat)
-        self._last, self.mask, self.runtime, result = None, None, self.despeckler.runtime, frame
+        if self.last and is_repeat and self._repeats != FROZEN_AFTER_REPEATS:
+            self.last = replace(self.last, stamps_ns={}, is_repeat=True)
+            return self.last
+        blend = Blend(self.despeckler.strength, self.despeckler.temporal and bool(self._mask) and not is_repeat)
+        self._last_input, self._mask, self._runtime, result = None, None, self.despeckler.runtime, frame
+        self._stamps_ns = {}
         if (engine := self.despeckler.loaded) and blend.strength:
             with engine.lock:
                 result = self._despeckled(frame, bits, engine, blend)
-        self._last = (frame, how, result)
-        return result
+        self._last_input = (frame, how)
+        geometry = self._key.geometry if self._key and self._mask else None
+        self.last = Step(result, self._runtime, self._mask, geometry, self._fit.misfit, self._stamps_ns, is_repeat)
+        return self.last
 
     def _despeckled(self, frame: Pixels, declared_bits: int | None, engine: LoadedEngine, blend: Blend) -> Pixels:
         if not self._follow(frame, declared_bits, engine):
@@ -135,7 +123,7 @@ class Cine:
 
     def _key_for(self, frame: Pixels, engine: LoadedEngine) -> _SessionKey:
         assert self._screen.plan
-        backend, box = engine.backend_for(self.misfit), self._screen.plan.area.box
+        backend, box = engine.backend_for(self._fit.misfit), self._screen.plan.area.box
         scale = self._scale.scale if engine.rescales(backend) else 1
         geometry = Geometry(Layout.of(frame[box.slices]), scale, self._screen.plan.spares_graphics)
         return _SessionKey(backend, geometry, box, self._depth.bits)
@@ -165,7 +153,7 @@ class Cine:
             if self._key_for(frame, engine) != key:
                 return None
         self._screen.forget_graphics()
-        self.mask, self.runtime, self._host = mask, GPU_RUNTIME, None
+        self._mask, self._runtime, self._host = mask, GPU_RUNTIME, None
         return result
 
     def _on_host(self, frame: Pixels, reading: Reading, blend: Blend) -> Pixels:
@@ -174,12 +162,12 @@ class Cine:
         assert cpu  # a backend without one never gives up its GPU
         self._host = self._host or HostSession(cpu, self._key.geometry, wait=not self._live)
         result = self._host.run(reading, frame, self._key.bits, blend, self._stamp)
-        self.mask, self.runtime = reading, cpu.name  # only now, so that a failure leaves no half-written past
+        self._mask, self._runtime = reading, cpu.name  # only now, so that a failure leaves no half-written past
         return result
 
     def _stamp(self, stage: str) -> None:
-        self.stamps_ns.pop(stage, None)  # a frame that is done again keeps its stages in order
-        self.stamps_ns[stage] = time.monotonic_ns()
+        self._stamps_ns.pop(stage, None)  # a frame that is done again keeps its stages in order
+        self._stamps_ns[stage] = time.monotonic_ns()
 
     def fork(self, despeckler: "Despeckler") -> "Cine":
         """For a trial on another thread, which leaves this cine as it is."""

@@ -122,7 +122,7 @@ class Despeckler:
         def step(frame: Pixels) -> Pixels:
             # Both make copies, as callers reuse their buffers and draw on results, and the cine remembers both.
             pixels, used_bits = as_integers(frame, bits)
-            return like(frame, pixels, cine.step(pixels, used_bits))
+            return like(frame, pixels, cine.step(pixels, used_bits).pixels)
 
         return map(step, frames)
 

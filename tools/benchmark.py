@@ -54,8 +54,9 @@ class _TimedCine:
 
     def __call__(self, frame: Pixels) -> Pixels:
         start_ns = time.monotonic_ns()
-        result = self._cine.step(frame.copy()).copy()
-        for stage, ms in stage_durations_ms(start_ns, self._cine.stamps_ns | {"post": time.monotonic_ns()}).items():
+        step = self._cine.step(frame.copy())
+        result = step.pixels.copy()
+        for stage, ms in stage_durations_ms(start_ns, {**step.stamps_ns, "post": time.monotonic_ns()}).items():
             self.stages_ms[stage].append(ms)
         return result
 

@@ -35,32 +35,33 @@ class LiveFilter:
     def process(self, frame: Frame, choice: EngineChoice | None) -> Frame:
         pixels, facts = frame.pixels, frame.facts
         if facts.hints != self._cine.declared or (self._previous and self._previous.facts.warm_up):
-            self._cine = self._cine.despeckler.cine(facts.hints, live=True)
+            self._cine = self._switcher.first.cine(facts.hints, live=True)
         ladder = self._ladder = self._switcher.ladder(choice.engine if choice else None, partial(self._trial, frame))
         engine = self._cine.despeckler = ladder.engine
         engine.strength = ladder.chosen.strength = choice.strength if choice else self._strength
-        geometry = self._cine.geometry
-        clean, mask = self._cine.step(pixels, facts.used_bits), self._cine.mask
-        if self._cine.geometry != geometry:
+        geometry = self._cine.last.geometry if self._cine.last else None
+        step = self._cine.step(pixels, facts.used_bits)
+        clean, mask = step.pixels, step.mask
+        if step.geometry and step.geometry != geometry:
             ladder.expect_compiling()
         area = FilteredArea(mask.box, pixels[mask.box.slices], np.packbits(mask.tissue)) if mask else None
         status = FilterStatus(
             engine.engine,
             engine.strength,
-            self._cine.runtime,
+            step.runtime,
             self._switcher.offered,
             filtered=mask is not None,
             unchanged_ms=self._unchanged_ms(area.original if area else pixels),
             chosen=ladder.chosen.engine,
             source_fps=1000 / self._pacer.interval_ms,
             share_shown=self._pacer.share_shown,
-            share_filtered=self._cine.share_filtered,
+            share_filtered=step.share_filtered,
             is_lapse=self._is_to_filter and not (engine.loaded and engine.strength),
             choice=choice,
             gpu_failure=loaded.gpu_failure[:255] if (loaded := engine.loaded or ladder.chosen.loaded) else "",
             provenance=ladder.chosen.provenance,
         )
-        stamps_ns = facts.stamps_ns | self._cine.stamps_ns
+        stamps_ns = {**facts.stamps_ns, **step.stamps_ns}
         return Frame(clean, replace(facts, filter_status=status, stamps_ns=stamps_ns).stamped("post"), area)
 
     def review(self, frame: Frame, downstream_ms: float) -> None:
@@ -74,7 +75,8 @@ class LiveFilter:
         ):
             age_ms = (facts.stamps_ns["to_worker"] - facts.captured_ns) / 1e6
             work_ms = (time.monotonic_ns() - facts.stamps_ns["to_worker"]) / 1e6
-            if self._cine.stamps_ns or not self._cine.mask:  # a repeat says nothing of what the next frame costs
+            last = self._cine.last
+            if last and not (last.is_repeat and last.mask):  # a repeat says nothing of what the next frame costs
                 gap_ms = (facts.captured_ns - before.captured_ns) / 1e6
                 self._pacer.observe(age_ms, work_ms + downstream_ms, gap_ms, steps)
             latency_ms = age_ms + work_ms + downstream_ms

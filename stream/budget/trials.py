@@ -25,7 +25,7 @@ class Trial:
 
     def __init__(self, cine: Cine, frame: Pixels, frame_before: Pixels | None, bits: int | None) -> None:
         self._cine, self._frame, self._before, self._bits = cine.fork(cine.despeckler), frame, frame_before, bits
-        self._pixels = cine.mask.box.area if cine.mask else 0
+        self._pixels = cine.last.mask.box.area if cine.last and cine.last.mask else 0
 
     def step_ms(self, engine: Despeckler) -> float:
         """The whole step, as in the middle of a cine: compiled, and with the temporal stage."""

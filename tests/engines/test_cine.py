@@ -43,9 +43,9 @@ def test_a_graphic_is_exact_in_its_first_frame_and_leaves_no_hole(despeckle, kin
     *frames, bare, after = screens(7, times=times)
     marked, cine = GRAPHICS[kind](bare.copy(), ink), despeckle.cine()
     drawn = difference(marked, bare).max(2) > 10
-    results = [cine.step(frame) for frame in (*frames, marked, after)]
+    results = [cine.step(frame).pixels for frame in (*frames, marked, after)]
     assert (results[-2] == marked).all(2)[drawn].mean() > 0.98
-    assert cine.mask.on_frame(after)[drawn].mean() > 0.98 * 255
+    assert cine.last.mask.on_frame(after)[drawn].mean() > 0.98 * 255
 
 
 def test_masks_look_at_little_of_a_quiet_cine(despeckle, monkeypatch):
@@ -60,7 +60,7 @@ def test_masks_look_at_little_of_a_quiet_cine(despeckle, monkeypatch):
     for frame in frames:
         cine.step(frame)
     assert len(searches) == 1
-    assert 0 < sum(looked) < 0.2 * len(frames) * cine.mask.box.area
+    assert 0 < sum(looked) < 0.2 * len(frames) * cine.last.mask.box.area
 
 
 def test_a_search_on_the_side_gives_the_same_pixels():
@@ -72,7 +72,7 @@ def test_a_wider_sector_is_filtered_in_its_first_frame(despeckle):
     cine = despeckle.cine()
     for frame in (*screens(4, width=400), wider := list(screens(5, width=460))[-1]):
         cine.step(frame)
-    assert cine.mask.on_frame(wider)[40:440, 440:500].mean() > 0.97 * 255
+    assert cine.last.mask.on_frame(wider)[40:440, 440:500].mean() > 0.97 * 255
 
 
 def test_doppler_and_a_tint_come_and_go_without_a_trace():
@@ -85,8 +85,8 @@ def test_doppler_and_a_tint_come_and_go_without_a_trace():
     frames = [grey[0], doppler, grey[2], sepia[3], grey[4]]
     cine = despeckle.cine()
     for frame in frames:
-        assert difference(cine.step(frame), despeckle(frame)).mean() < 0.4
-        assert (cine.mask.on_frame(frame) > 0)[despeckle.tissue(frame)].mean() > 0.995
+        assert difference(cine.step(frame).pixels, despeckle(frame)).mean() < 0.4
+        assert (cine.last.mask.on_frame(frame) > 0)[despeckle.tissue(frame)].mean() > 0.995
 
 
 def test_a_live_cine_does_not_wait_for_a_new_size_to_compile(monkeypatch):
@@ -98,7 +98,7 @@ def test_a_live_cine_does_not_wait_for_a_new_size_to_compile(monkeypatch):
     )
     frames = [speckled(100, 150, seed) for seed in range(3)]
     cine = despeckle.cine(live=True)
-    meanwhile = [cine.step(frame) for frame in frames]
+    meanwhile = [cine.step(frame).pixels for frame in frames]
     assert not any(request.done() for request in despeckle.loaded.general.cpu._requests.values())
     may_compile.set()
     assert difference(meanwhile, list(despeckle.video(frames))).mean() < 0.001

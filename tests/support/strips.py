@@ -64,8 +64,8 @@ def score_strips(despeckle, cines):
     for frames, tissue, strip in cines:
         cine, changed = despeckle.cine(), False
         for frame in frames:
-            changed |= bool((cine.step(frame) != frame)[strip].any())
+            changed |= bool((cine.step(frame).pixels != frame)[strip].any())
             if tissue.any():
-                shares.append((cine.mask.on_frame(frame) > 0)[tissue].mean() if cine.mask else 0)
+                shares.append((cine.last.mask.on_frame(frame) > 0)[tissue].mean() if cine.last.mask else 0)
         spoilt += changed
     return spoilt, np.mean(shares or [1])

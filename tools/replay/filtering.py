@@ -8,6 +8,7 @@ import numpy as np
 
 from ...engines.despeckler import Despeckler
 from ...engines.pixels.arrays import Pixels
+from ...engines.step import Step
 from ...stream.files.contract import Picture, Recording
 from ...stream.sources.interlace import Deinterlacer
 
@@ -21,14 +22,14 @@ class RecordingFilter:
             despeckler,
             Deinterlacer() if deinterlace else None,
         )
-        self.cine = despeckler.cine(recording.hints)
+        self._cine = despeckler.cine(recording.hints)
 
-    def step(self, stored: Picture) -> tuple[Picture, Pixels]:
+    def step(self, stored: Picture) -> tuple[Picture, Step]:
         """The original as the engine got it, and the result."""
         pixels = self._progressive(stored.pixels, stored.fields) if self._progressive else stored.pixels
         if self._recording.is_volume:
-            self.cine = self._despeckler.cine(self._recording.hints)
-        return replace(stored, pixels=pixels, fields="progressive"), self.cine.step(pixels, stored.bits)
+            self._cine = self._despeckler.cine(self._recording.hints)
+        return replace(stored, pixels=pixels, fields="progressive"), self._cine.step(pixels, stored.bits)
 
 
 def side_by_side(original: Picture, results: Sequence[Pixels], labels: Sequence[str], bits: int) -> Picture:

@@ -116,14 +116,14 @@ class Replayer:
             with closing(_ahead(recording.pictures())) as pictures:
                 # The frames before the first are filtered too, so that the rest come out as in the whole cine.
                 for index, stored in enumerate(islice(pictures, origin.frames.stop if origin.frames else None)):
-                    (picture, *_), results = zip(*(each.step(stored) for each in filters), strict=True)
+                    (picture, *_), steps = zip(*(each.step(stored) for each in filters), strict=True)
                     advance()
                     if origin.frames and index < origin.frames.start:
                         continue
-                    cine = filters[0].cine
-                    shares.append(cine.share_filtered)
-                    misfits.update(filter(None, [cine.misfit]))
-                    tissue = _with_tissue(tissue, cine.mask, picture.pixels) if self._keep_tissue else None
+                    step, results = steps[0], [each.pixels for each in steps]
+                    shares.append(step.share_filtered)
+                    misfits.update(filter(None, [step.misfit]))
+                    tissue = _with_tissue(tissue, step.mask, picture.pixels) if self._keep_tissue else None
                     if order.compare:
                         yield side_by_side(picture, results, labels, depth.follow(picture.pixels, picture.bits))
                     else:

@@ -49,13 +49,13 @@ class _Track:
     def step(self) -> Reviewed | None:
         if (stored := next(self._pictures, None)) is None:
             return None
-        (picture, clean), engine, cine = self._filter.step(stored), self._despeckler, self._filter.cine
-        mask, index, self.done = cine.mask, self.done, self.done + 1
+        (picture, step), engine = self._filter.step(stored), self._despeckler
+        mask, index, self.done = step.mask, self.done, self.done + 1
         area = FilteredArea(mask.box, picture.pixels[mask.box.slices], np.packbits(mask.tissue)) if mask else None
         status = FilterStatus(
             engine.engine,
             engine.strength,
-            cine.runtime,
+            step.runtime,
             filtered=bool(mask),
             chosen=engine.engine,
             provenance=engine.provenance,
@@ -63,7 +63,7 @@ class _Track:
         facts = Facts(
             Tally(0, index), 0, source_time_s=picture.time_s, filter_status=status, pixel_aspect=picture.pixel_aspect
         )
-        return Reviewed(Frame(clean, facts, area), self._depth.follow(picture.pixels, picture.bits))
+        return Reviewed(Frame(step.pixels, facts, area), self._depth.follow(picture.pixels, picture.bits))
 
 
 class Frames:

@@ -180,7 +180,7 @@ def test_declared_regions_help_and_wrong_ones_do_no_harm(despeckle):
     frame = on_black(*((box.x, box.y, speckled(box.height, box.width)) for box in (left, right, trace)))
 
     def filtered(*hints):
-        changed = despeckle.cine(hints).step(frame) != frame
+        changed = despeckle.cine(hints).step(frame).pixels != frame
         return [
             round(changed[box.slices].mean()) if changed[box.slices].any() else None for box in (left, right, trace)
         ]
@@ -203,15 +203,15 @@ def test_the_mask_holds_still_and_follows_a_new_layout(despeckle):
     phantom, cine, masks = Phantom(), despeckle.cine(), []
     for index in range(12):
         frame = phantom.frame(index / 10)
-        cine.step(frame)
-        masks.append((cine.mask.box, (cine.mask.on_frame(frame) == 0) & (frame > 30)))
+        mask = cine.step(frame).mask
+        masks.append((mask.box, (mask.on_frame(frame) == 0) & (frame > 30)))
     assert len({box for box, _ in masks}) == 1
     assert max(left_out.mean() for _, left_out in masks) < 0.001
     shallow = on_black((20, 20, speckled(150, 200)))
-    changed = cine.step(shallow) != shallow
+    changed = cine.step(shallow).pixels != shallow
     assert changed[20:170, 20:220].mean() > 0.9
     assert changed.sum() == changed[20:170, 20:220].sum()
-    assert np.array_equal(cine.step(frame[:, 160:480].copy()), despeckle(frame[:, 160:480]))
+    assert np.array_equal(cine.step(frame[:, 160:480].copy()).pixels, despeckle(frame[:, 160:480]))
 
 
 def test_repeats_reuse_the_result_and_leave_the_state_alone(despeckle):
@@ -220,7 +220,9 @@ def test_repeats_reuse_the_result_and_leave_the_state_alone(despeckle):
     thrice = list(despeckle.video(frame for frame in frames for _ in range(3)))
     assert np.array_equal(thrice, np.repeat(once, 3, 0))
     cine = despeckle.cine()
-    assert cine.step(frames[0]) is cine.step(frames[0].copy())
+    first, again = cine.step(frames[0]), cine.step(frames[0].copy())
+    assert again.pixels is first.pixels
+    assert (first.is_repeat, again.is_repeat, again.stamps_ns) == (False, True, {})
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 16)] * 4), min_size=1, max_size=30))

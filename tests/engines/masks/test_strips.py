@@ -42,7 +42,7 @@ def test_no_real_b_mode_is_taken_for_a_strip(data):
 @pytest.mark.parametrize("box", [Box(37, 101, 203, 55), Box(0, 0, 300, 200), Box(-9, 150, 900, 900)])
 def test_a_declared_strip_is_obeyed_to_the_pixel_whatever_it_looks_like(despeckle, box):
     frame, declared = speckled(200, 300), [DeclaredRegion(Box(0, 0, 300, 200), True), DeclaredRegion(box, False)]
-    changed, strip = despeckle.cine(declared).step(frame) != frame, np.zeros((200, 300), bool)
+    changed, strip = despeckle.cine(declared).step(frame).pixels != frame, np.zeros((200, 300), bool)
     strip[box.within(300, 200).slices] = True
     assert not changed[strip].any()
     assert changed.sum() >= 0.85 * (~strip).sum()

@@ -24,7 +24,7 @@ def shown_at(times, image, how=cv2.INTER_CUBIC):
 
 def scales_of(despeckle, frames):
     cine = despeckle.cine()
-    return [cine.step(frame) is None or cine.geometry.scale for frame in frames]
+    return [cine.step(frame).geometry.scale for frame in frames]
 
 
 @pytest.mark.parametrize(("times", "expected"), [(1, {1}), (1.5, {1, 1.5}), (2.6, {1.5, 2}), (3, {2, 3}), (5, {3})])

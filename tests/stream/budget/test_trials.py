@@ -12,4 +12,4 @@ def test_a_trial_times_the_temporal_stage_and_leaves_the_cine_alone(monkeypatch)
     monkeypatch.setattr(cpu, "steady", lambda *arguments: steadied.append(steady(*arguments)))
     assert Trial(cine, frames[0], None, None).step_ms(despeckle) > 0
     assert steadied
-    assert (cine.step(frames[1]) == list(despeckle.video(frames))[1]).all()
+    assert (cine.step(frames[1]).pixels == list(despeckle.video(frames))[1]).all()

@@ -81,9 +81,9 @@ def test_a_caliper_a_panel_and_a_tint_in_mid_cine_fare_as_on_the_cpu():
     frames[8:] = [np.uint8(each * (1, 0.85, 0.7)) for each in frames[8:]]
     gpu, cpu = (Despeckler(runtime=name, temporal=False).cine() for name in ("tensorrt", "openvino"))
     for frame in frames:
-        assert np.abs(gpu.step(frame).astype(int) - cpu.step(frame)).mean() < 0.2
-        assert (gpu.mask.tissue != cpu.mask.tissue).mean() < 0.002
-        assert gpu.runtime == "tensorrt"
+        assert np.abs(gpu.step(frame).pixels.astype(int) - cpu.step(frame).pixels).mean() < 0.2
+        assert (gpu.last.mask.tissue != cpu.last.mask.tissue).mean() < 0.002
+        assert gpu.last.runtime == "tensorrt"
 
 
 @pytest.mark.parametrize("engine", ["ddpm", "ddpm-4", "lprnn"])
@@ -170,8 +170,8 @@ def test_a_frame_costs_one_upload_one_launch_and_one_download(driver, libcuda, m
 def test_a_live_cine_never_prepares_a_shape_itself_and_kernels_are_kept(libcuda, execution):
     cine, runtimes = Despeckler().cine(live=True), []
     while runtimes[-1:] != ["tensorrt"]:
-        assert not np.array_equal(cine.step(frame := np.roll(FRAME, len(runtimes), 1)), frame)
-        runtimes.append(cine.runtime)
+        assert not np.array_equal(cine.step(frame := np.roll(FRAME, len(runtimes), 1)).pixels, frame)
+        runtimes.append(cine.last.runtime)
     assert runtimes[0] == "openvino"
     assert threading.current_thread() not in execution.threads
     assert not execution.kernels_loaded
