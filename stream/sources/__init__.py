@@ -12,8 +12,8 @@ _SOURCES = (
     (r"phantom(:[0-9]{1,9}x[0-9]{1,9})?", "phantom", "PhantomSource"),
     (r"timecode", "timecode", "TimecodeSource"),
     (r"(tcp|ipc)://.*", "link", "LinkSource"),
-    (r"/dev/(video|v4l/).*", "ffmpeg", "GrabberSource"),
-    (r"rtsps?://.*", "ffmpeg", "RtspSource"),
+    (r"/dev/(video|v4l/).*", "grabber", "GrabberSource"),
+    (r"rtsps?://.*", "rtsp", "RtspSource"),
     (r"gst:.*", "gstreamer", "GstSource"),
     (r"igtl://.*", "igtl", "IgtlSource"),
 )

@@ -18,8 +18,12 @@ class SourceLostError(UnspeckleError):
     """The source cannot be reached, or has gone away."""
 
 
+class NoSignalError(SourceLostError):
+    """The source is there, but sends nothing."""
+
+
 class ReconnectingSource(ABC):
-    """Failing before anything has arrived is an error, as the name may be wrong. After that it is an outage."""
+    """A source that cannot be reached at the start is an error, as its name may be wrong. Later it is an outage."""
 
     def preview(self) -> None:
         return None
@@ -29,19 +33,22 @@ class ReconnectingSource(ABC):
         """Connects, and gives what arrives. Raises SourceLostError, or returns if the feed is over for good."""
 
     def captures(self, stop: Event) -> Iterator[Arrival]:
-        has_worked, lost = was_restarted(), False
+        has_worked = was_restarted()
+        is_lost = False
         while not stop.is_set():
             try:
                 for arrival in self.connection(stop):
-                    if lost:
+                    if is_lost:
                         log.info("The source is back")
-                    has_worked, lost = True, False
+                    has_worked = True
+                    is_lost = False
                     yield arrival
                 return
             except SourceLostError as error:
-                if not has_worked:
+                name_is_right = has_worked or isinstance(error, NoSignalError)
+                if not name_is_right:
                     raise
-                if not lost:
+                if has_worked and not is_lost:
                     log.warning("Lost the source, reconnecting: %s", error.cause)
-                lost = True
+                    is_lost = True
                 stop.wait(RETRY_S)

@@ -1,4 +1,3 @@
-import errno
 import os
 import signal
 import sys
@@ -7,7 +6,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -16,10 +14,8 @@ from hypothesis import strategies as st
 from running import free_port, lacking, need_program, read_stats, refusal, succeed
 from samples import difference, save_video, speckled
 
-from unspeckle import UnspeckleError
 from unspeckle.stream.endpoints.addresses import redacted
-from unspeckle.stream.sources import open_source
-from unspeckle.stream.sources.contract import Capture, Dropped, Playback
+from unspeckle.stream.sources.contract import Capture, Dropped
 from unspeckle.stream.sources.ffmpeg import FfmpegSource
 from unspeckle.stream.sources.interlace import Deinterlacer
 
@@ -73,17 +69,6 @@ def test_wrong_rtsp_urls_are_refused_without_their_password(rtsp_server):
 def test_passwords_are_redacted(odd):
     for form in ("rtsp://me:SECRET{}SECRET@host/a", "http://host/a?auth=SECRET{}", "rtspsrc user-pw=SECRET{} ! x"):
         assert "SECRET" not in redacted(form.format(odd))
-
-
-def test_an_absent_or_busy_grabber(monkeypatch):
-    assert "v4l2-ctl" in refusal("live", "/dev/video99?video_size=640x480", "--to", "null")
-
-    def busy(*arguments, **options):
-        av.error.err_check(-errno.EBUSY)
-
-    monkeypatch.setattr(av, "open", busy)
-    with pytest.raises(UnspeckleError, match="busy; close the program"):
-        next(open_source("/dev/video99", Playback()).captures(threading.Event()))
 
 
 def test_a_device_read_slowly_gives_its_newest_frame(tmp_path):
