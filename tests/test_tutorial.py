@@ -9,7 +9,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from running import viewer_url, wait_for_its_work
+from running import succeed, viewer_url, wait_for_profile
 from samples import difference, frames_of
 
 ROOT = Path(__file__).parents[1]
@@ -32,8 +32,10 @@ def test_the_tutorial(start, tmp_path, monkeypatch):
             assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(viewer_url(viewer)).status == 200
             viewer.terminate()
             viewer.wait(20)
+        elif arguments[0] == "profile":  # a busy machine may miss the tutorial's budget
+            wait_for_profile(start(*arguments, "--budget-ms", 9000), Path("heart-profile"))
         else:
-            wait_for_its_work(start(*arguments))
+            succeed(*arguments)
     assert subprocess.check_output([sys.executable, "-c", *blocks("python")], text=True).startswith("30 frames by")
     changed = difference(frames_of(Path("heart-clean.dcm")), frames_of(Path("heart.dcm"))).any((0, 3))
     assert 0.1 < changed.mean() < 0.5

@@ -54,10 +54,22 @@ def refusal(*arguments, **options):
     return line
 
 
-def wait_for_its_work(command):
-    """It must succeed, but for a profile's verdict: on a busy machine the worker may stall, and miss any budget."""
+def wait_for_profile(command, folder):
+    """For a budget so long that no machine misses it. Returns the profile.
+
+    On a busy machine the worker may stall, and the frames that then go out unfiltered make the command fail. Nothing
+    else may, and most frames must have been filtered.
+    """
     errors = command.communicate(timeout=TIMEOUT_S)[1]
-    assert command.returncode == 0 or "was missed by" in errors, errors
+    assert (folder / "profile.json").exists(), errors
+    profile = json.loads((folder / "profile.json").read_text())
+    (run,) = profile["runs"]
+    shown = run["statistics"]["shown"]
+    assert run["due_ms"]["max"] < run["statistics"]["budget_ms"]
+    assert run["unfiltered"] < shown / 2
+    has_stalled = run["unfiltered"] > shown / 100
+    assert command.returncode == (2 if has_stalled else 0), errors
+    return profile
 
 
 def read_stats(path):

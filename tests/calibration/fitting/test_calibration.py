@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import cv2
 import msgspec
 import numpy as np
+import onnx
 import pytest
 from running import refusal, succeed
 from samples import difference, frames_of, save_halving_network
@@ -23,6 +24,7 @@ from unspeckle.calibration.fitting.judging import Judge, Marks, compare, objecti
 from unspeckle.calibration.fitting.measuring import measure_scanner, speckle_windows
 from unspeckle.calibration.fitting.run import run_calibration
 from unspeckle.calibration.fitting.twin import fit_twin
+from unspeckle.engines.catalogue import find_network
 from unspeckle.engines.scanner.file import Scanner, read_scanner
 from unspeckle.engines.scanner.fit import CHECK_EVERY_FRAMES
 from unspeckle.engines.settings import Settings
@@ -88,6 +90,23 @@ def test_training_stops_in_time_for_the_limit(shots, monkeypatch):
     assert deadline - 300 < clock.monotonic() < deadline + 20
 
 
+def assert_holds_no_pixels(network, frames):
+    """It has no more room than the general network, and no row of a frame is in its weights at any gain or offset."""
+    general = find_network("prssd").read_bytes()
+    weights, general_weights = (
+        [onnx.numpy_helper.to_array(tensor) for tensor in onnx.load_from_string(each).graph.initializer]
+        for each in (network, general)
+    )
+    assert sorted(each.shape for each in weights) == sorted(each.shape for each in general_weights)
+    assert len(network) < len(general) + 500
+
+    values = np.concatenate([each.ravel() for each in weights], dtype=np.float32)
+    rows = [row for row in frames[:, 8::16, 112:144].reshape(-1, 32).astype(np.float32) if row.std() > 5]
+    assert len(rows) > 100
+    likeness = max(abs(cv2.matchTemplate(values[None], row[None], cv2.TM_CCOEFF_NORMED)).max() for row in rows)
+    assert likeness < 0.98
+
+
 def test_calibrating_adapts_and_stores_no_pixels(tmp_path):
     clip, output = save_clip(tmp_path / "coarse.npy", "coarse", 30), tmp_path / "scanner.json"
     briefly = (
@@ -104,8 +123,7 @@ def test_calibrating_adapts_and_stores_no_pixels(tmp_path):
     assert adapted > general + 0.3
     fields = json.loads(output.read_text())
     assert len(json.dumps(fields | {"network": None})) < 2000
-    speckle = [row.tobytes() for row in np.load(clip)[:, 128, 100:116] if row.any()]
-    assert not any(each in read_scanner(output).network for each in speckle)
+    assert_holds_no_pixels(read_scanner(output).network, np.load(clip))
     assert {"prssd", "ddpm", "hybrid"} < fields["timings_ms"].keys()
     report = (tmp_path / "scanner.json.html").read_text()
     assert (report.count('alt="result"'), report.count('alt="measured patches"')) == (6, 5)
@@ -129,7 +147,19 @@ def test_the_judge_turns_down_a_network_that_only_blurs(shots, monkeypatch):
     monkeypatch.setattr("unspeckle.calibration.fitting.twin.EVALUATIONS", 20)
     judge = Judge(shots[-5:], measure_scanner(shots))
     judge.prepare()
-    assert objection(compare(*map(judge.marks, (Despeckler(region="all", strength=1), partial(gaussian, sigma_px=7)))))
+    general = Despeckler(region="all", strength=1)
+    before = judge.marks(general)
+
+    def failures(method):
+        return {test.name for test in compare(before, judge.marks(method)) if not test.passed}
+
+    assert failures(general) == {"PSNR on a simulation fitted to them, dB"}
+    assert failures(partial(gaussian, sigma_px=4)) >= {
+        "Contrast of inserted targets kept",
+        "The same, over a matched blur",
+        "Gaps between close reflectors kept",
+        "Contrast of layers kept",
+    }
 
 
 @pytest.mark.parametrize(

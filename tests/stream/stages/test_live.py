@@ -168,7 +168,7 @@ def test_a_port_in_use(tmp_path):
         (["--fps", "0"], "--fps"),
         (["--seconds", "1e11"], "--seconds"),
         (["rtsp:/me:secret@127.0.0.1/a"], "rtsp:/***@127.0.0.1/a"),
-        (["missing.mp4", "--to", "nowhere", "--runtime", "magic"], "; c"),
+        (["--runtime", "magic"], "unknown runtime 'magic'; choose auto"),
         (["--budget-ms", "nan"], "--budget-ms"),
         (["--to", "nowhere"], "unknown sink"),
         (["--stats", "/dev/null/stats.json"], "cannot write"),
@@ -176,3 +176,10 @@ def test_a_port_in_use(tmp_path):
 )
 def test_bad_arguments(arguments, cause):
     assert cause in refusal("live", "--to", "null", *arguments)
+
+
+def test_when_every_stage_refuses_one_of_them_gives_its_whole_reason():
+    faults = (["missing.mp4"], ["--runtime", "magic"], ["--to", "nowhere"])
+    reasons = {refusal("live", "--to", "null", *fault) for fault in faults}
+    assert len(reasons) == len(faults)
+    assert refusal("live", "--to", "null", *(word for fault in faults for word in fault)) in reasons

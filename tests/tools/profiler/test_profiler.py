@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from pages import read_report
-from running import eventually, free_port, refusal, run, succeed, viewer_url, wait_for_its_work
+from running import eventually, free_port, refusal, run, succeed, viewer_url, wait_for_profile
 from samples import save_halving_network
 
 from unspeckle import Publisher
@@ -141,8 +141,7 @@ def test_the_browser_s_paint_is_a_stage(start, browser, tmp_path, monkeypatch):
     with closing(browser.new_page()) as page:
         profile = start("profile", "-o", tmp_path, "--to", "browser", *light)
         page.goto(viewer_url(profile))
-        wait_for_its_work(profile)
-    stages = json.loads((tmp_path / "profile.json").read_text())["runs"][0]["stages_ms"]
+        stages = wait_for_profile(profile, tmp_path)["runs"][0]["stages_ms"]
     assert stages["paint"]["p50"] > 0 < stages["encode"]["p50"]
 
 
@@ -180,8 +179,7 @@ def test_glass_to_glass_through_a_known_delay(start, address, tmp_path):
         for message in read_messages(screen.recv):
             threading.Timer(0.3, camera.send, [decode_image(message)[0]]).start()
         time.sleep(0.5)
-    wait_for_its_work(profile)
-    result = json.loads((tmp_path / "profile.json").read_text())
+    result = wait_for_profile(profile, tmp_path)
     assert 300 <= result["glass_to_glass_ms"]["p50"] < 400 + result["runs"][0]["latency_ms"]["p95"]
 
 
