@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -28,9 +29,14 @@ LISTED_FAILURES = 20
 
 def _parse_frames(text: str) -> slice:
     ends = re.fullmatch(r"([0-9]{0,9}):([0-9]{0,9})", text)
-    if not ends or (ends[2] and int(ends[2]) < int(ends[1] or 0)):
-        raise UnspeckleError(f"{text!r} is not a range of frames; give FIRST:LAST, such as 0:29, 100: or 7:7")
-    return slice(int(ends[1] or 0), int(ends[2]) + 1 if ends[2] else None)
+    if ends:
+        first = int(ends[1] or 0)
+        if not ends[2]:
+            return slice(first, None)
+        last = int(ends[2])
+        if last >= first:
+            return slice(first, last + 1)
+    raise UnspeckleError(f"{text!r} is not a range of frames; give FIRST:LAST, such as 0:29, 100: or 7:7")
 
 
 def replay(
@@ -56,30 +62,52 @@ def replay(
     first, *others = dict.fromkeys(options.stepped(engine or [DEFAULT_ENGINE], filtering.steps))
     if others and not compare:
         raise UnspeckleError("several engines make several pictures; add --compare, or give one --engine")
-    settings, chosen = replace(filtering, steps=None).settings(first), _parse_frames(frames) if frames else None
+    settings = replace(filtering, steps=None).settings(first)
+    chosen = _parse_frames(frames) if frames else None
     order = ReplaySettings(settings, compare, deinterlace, transfer_syntax, tuple(others), chosen)
-    output = Path(destination)
     if not source.is_dir():
-        is_folder = destination.endswith(("/", os.sep)) or output.is_dir()
-        output = output / source.name if is_folder else output
-        done = replay_one(order, source, output, is_pattern(source if is_folder else output), save_mask, overwrite)
-        share = f"{done.share_filtered:.0%} of the picture was filtered"
-        print(printable(f"Wrote {done.frames} frame(s) to {output}"), *filter(None, [share, done.note]), sep="; ")
-        return
-    if save_mask:
+        _replay_recording(order, source, destination, save_mask, overwrite)
+    elif save_mask:
         raise UnspeckleError("--save-mask is for one file, and a folder has many; replay one of them")
+    else:
+        _replay_folder(order, source, Path(destination), overwrite, jobs, cluster)
 
-    def open_runners(waiting: int) -> AbstractContextManager[list[FileRunner]]:
+
+def _replay_recording(
+    order: ReplaySettings, source: Path, destination: str, save_mask: Path | None, overwrite: bool
+) -> None:
+    output = Path(destination)
+    if destination.endswith(("/", os.sep)) or output.is_dir():
+        numbered = is_pattern(source)
+        output /= source.name
+    else:
+        numbered = is_pattern(output)
+    done = replay_one(order, source, output, numbered, save_mask, overwrite)
+    line = f"Wrote {done.frames} frame(s) to {output}; {done.share_filtered:.0%} of the picture was filtered"
+    if done.note:
+        line += f"; {done.note}"
+    print(printable(line))
+
+
+def _replay_folder(
+    order: ReplaySettings, source: Path, output: Path, overwrite: bool, jobs: int | None, cluster: str | None
+) -> None:
+    def open_runners(waiting: int) -> AbstractContextManager[Sequence[FileRunner]]:
         if cluster:
             return cluster_runners(order, cluster, min(waiting, jobs or waiting))
         return local_runners(order, min(waiting, jobs or 1))
 
-    # Bad settings fail here, once, and not for every file. A cluster's nodes choose their own runtimes.
-    require("cluster", *["ray"] * bool(cluster))
-    description = order.description(filtering.runtime if cluster else order.settings.despeckler().runtime)
-    description += f", DICOM as {transfer_syntax}"
-    batch = Batch(source, output, description, overwrite)
+    if cluster:
+        require("cluster", "ray")
+        runtime = order.settings.runtime  # each node chooses its own
+    else:
+        runtime = order.settings.despeckler().runtime  # so bad settings fail here, once, and not for every file
+    batch = Batch(source, output, f"{order.description(runtime)}, DICOM as {order.transfer_syntax}", overwrite)
     batch.run(open_runners)
+    _report(batch, source, output)
+
+
+def _report(batch: Batch, source: Path, output: Path) -> None:
     failures = [entry for entry in batch.entries if entry.outcome == "failed"]
     for entry in failures[:LISTED_FAILURES]:
         print(entry.reason)

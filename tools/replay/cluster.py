@@ -6,10 +6,10 @@ import secrets
 import site
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,16 +19,57 @@ from ...engines.errors import UnspeckleError
 from ...engines.storage.cache import cache_folder
 from ...stream.endpoints.addresses import host_and_port
 from .job import ReplaySettings
-from .manifest import Entry, printable
+from .manifest import Entry
 from .workers import FileRunner, FileWorker
 
 RETRIES = 2
 RAY_PORT = 6379
+CONNECT_TIMEOUT_S = 5
+
+
+class _RayRunner:
+    def __init__(self, ray: Any, actor: Any) -> None:
+        self._ray = ray
+        self._actor = actor
+
+    def submit(self, source: Path, partial: Path) -> Future[Entry]:
+        future: Future[Entry] = self._actor.process.remote(source.absolute(), partial.absolute()).future()
+        return future
+
+    def entry(self, source: Path, finished: Future[Entry]) -> Entry:
+        try:
+            return finished.result()
+        except self._ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", None) or error
+            return Entry.failed(
+                f"{source}: its Ray worker failed ({type(cause).__name__}); check the nodes and run again"
+            )
 
 
 @contextmanager
-def cluster_runners(order: ReplaySettings, address: str, count: int | None) -> Iterator[list[FileRunner]]:
-    """One runner for each GPU, or for each core if there are none. Every node must see the same folders."""
+def cluster_runners(order: ReplaySettings, address: str, count: int) -> Iterator[Sequence[FileRunner]]:
+    """Up to `count` runners: one for each GPU, or for each core if there are none.
+
+    Every node must see the same folders.
+    """
+    with _connected(address) as ray:
+        resources = ray.cluster_resources()
+        gpus = 0 if order.settings.runtime == "openvino" else int(resources.get("GPU", 0))
+        threads = order.settings.threads or 1
+        count = min(count, int(resources.get("CPU", 0)) // threads)
+        if not count:
+            raise UnspeckleError(f"the cluster has fewer than {threads} cores; add nodes or lower --threads")
+        if gpus:
+            count = min(count, gpus)
+        order = _with_absolute_paths(replace(order, settings=replace(order.settings, threads=threads)))
+        as_actor = ray.remote(num_cpus=threads, num_gpus=min(gpus, 1), max_restarts=-1, max_task_retries=RETRIES)
+        worker = as_actor(FileWorker)
+        yield [_RayRunner(ray, worker.remote(order)) for _ in range(count)]
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """Gives the `ray` module."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     with ExitStack() as stack:
         if address == "local":
@@ -40,41 +81,29 @@ def cluster_runners(order: ReplaySettings, address: str, count: int | None) -> I
             options = {"include_dashboard": False} if address == "local" else {}
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         except (ConnectionError, ValueError) as error:
-            raise UnspeckleError(f"no Ray cluster at {address}; start one with `ray start --head`") from error
+            raise _no_cluster(address) from error
         stack.callback(ray.shutdown)
-        resources, settings = ray.cluster_resources(), order.settings
-        gpus = 0 if settings.runtime == "openvino" else int(resources.get("GPU", 0))
-        threads = settings.threads or 1
-        order = _with_absolute_paths(replace(order, settings=replace(settings, threads=threads)))
-        room = min(gpus or 1 << 30, int(resources.get("CPU", 0)) // threads)
-        if not room:
-            raise UnspeckleError(f"the cluster has fewer than {threads} cores; add nodes or lower --threads")
-        needs = {"num_cpus": threads, "num_gpus": min(gpus, 1), "max_restarts": -1, "max_task_retries": RETRIES}
-        actor = ray.remote(**needs)(FileWorker)
-        yield [partial(_process, ray, actor.remote(order)) for _ in range(min(count or room, room))]
+        yield ray
+
+
+def _no_cluster(address: str) -> UnspeckleError:
+    return UnspeckleError(f"no Ray cluster at {address}; start one with `ray start --head`")
 
 
 def _with_absolute_paths(order: ReplaySettings) -> ReplaySettings:
     """A node works in another folder than ours."""
+
+    def engine(name: str) -> str:
+        return name if name in ENGINES else os.path.abspath(name)
+
     given = order.settings
-    first, *others = (
-        name if name in ENGINES else os.path.abspath(name) for name in (given.engine, *order.other_engines)
+    settings = replace(
+        given,
+        engine=engine(given.engine),
+        scanner=os.path.abspath(given.scanner) if given.scanner else None,
+        mask=os.path.abspath(given.mask) if given.mask else None,
     )
-    scanner, mask = (path and os.path.abspath(path) for path in (given.scanner, given.mask))
-    return replace(
-        order, settings=replace(given, engine=first, scanner=scanner, mask=mask), other_engines=tuple(others)
-    )
-
-
-def _process(ray: Any, actor: Any, source: Path, partial: Path) -> Entry:
-    try:
-        entry: Entry = ray.get(actor.process.remote(source.absolute(), partial.absolute()))
-    except ray.exceptions.RayError as error:
-        cause = type(getattr(error, "cause", None) or error).__name__
-        return Entry(
-            "", "failed", printable(f"{source}: its Ray worker failed ({cause}); check the nodes and run again")
-        )
-    return entry
+    return replace(order, settings=settings, other_engines=tuple(map(engine, order.other_engines)))
 
 
 def _keep_local_ray_private(home: Path) -> None:
@@ -91,9 +120,8 @@ def _keep_local_ray_private(home: Path) -> None:
 
 def _check_reachable(address: str) -> None:
     """Ray itself would retry for minutes."""
+    url = address if "://" in address else f"ray://{address}"
     try:
-        socket.create_connection(
-            host_and_port(address if "://" in address else f"ray://{address}", RAY_PORT), 5
-        ).close()
+        socket.create_connection(host_and_port(url, RAY_PORT), CONNECT_TIMEOUT_S).close()
     except OSError as error:
-        raise UnspeckleError(f"no Ray cluster at {address}; start one with `ray start --head`") from error
+        raise _no_cluster(address) from error

@@ -18,7 +18,9 @@ FORMAT_VERSION = 1
 Outcome = Literal["despeckled", "unchanged", "skipped", "failed"]
 
 
-class Stamp(msgspec.Struct, frozen=True):
+class Fingerprint(msgspec.Struct, frozen=True):
+    """Tells whether a file is still the same."""
+
     size: int
     modified_ns: int
     sha256: str
@@ -31,25 +33,40 @@ class Stamp(msgspec.Struct, frozen=True):
 
     def fits(self, path: Path) -> bool:
         """The content is read only if the date has changed, as it does when a folder is copied."""
-        if not path.is_file() or (status := path.stat()).st_size != self.size:
+        if not path.is_file():
+            return False
+        status = path.stat()
+        if status.st_size != self.size:
             return False
         return status.st_mtime_ns == self.modified_ns or self.of(path).sha256 == self.sha256
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
-    path: str  # within both folders
+    path: str  # within both folders. It is empty until the batch records the entry.
     outcome: Outcome
     reason: str
     frames: int = 0
     misfit_frames: int = 0  # to which the scanner file was not applied
     share_filtered: float | None = None  # of all its pixels
     processing: str = ""
-    source: Stamp | None = None
-    output: Stamp | None = None
-    replaced: Stamp | None = None  # our earlier output, which a kill or a failure may have left in place
+    source: Fingerprint | None = None
+    output: Fingerprint | None = None
+    replaced: Fingerprint | None = None  # our earlier output, which a kill or a failure may have left in place
 
-    def owns(self, output: Path) -> bool:
-        return any(stamp and stamp.fits(output) for stamp in (self.output, self.replaced))
+    @classmethod
+    def failed(cls, reason: str) -> Self:
+        return cls("", "failed", printable(reason))
+
+    @classmethod
+    def skipped(cls, reason: str) -> Self:
+        return cls("", "skipped", printable(reason))
+
+    def own_output(self, path: Path) -> Fingerprint | None:
+        """The fingerprint of the file at `path`, if the batch wrote it and nobody has edited it."""
+        for fingerprint in (self.output, self.replaced):
+            if fingerprint and fingerprint.fits(path):
+                return fingerprint
+        return None
 
 
 class _Versioned(msgspec.Struct):
@@ -69,7 +86,8 @@ def printable(text: object) -> str:
 
 class Manifest:
     def __init__(self, folder: Path) -> None:
-        self.path, self._journal = folder / MANIFEST, folder / JOURNAL
+        self.path = folder / MANIFEST
+        self._journal = folder / JOURNAL
         entries: list[Entry] = []
         try:
             if self.path.exists():
@@ -91,6 +109,7 @@ class Manifest:
 
     def save(self, *, complete: bool) -> None:
         files = sorted(self.entries.values(), key=lambda entry: entry.path)
-        document = _Document(FORMAT_VERSION, complete, dict(Counter(entry.outcome for entry in files)), files)
+        summary = Counter[str](entry.outcome for entry in files)
+        document = _Document(FORMAT_VERSION, complete, dict(summary), files)
         write_atomically(self.path, msgspec.json.format(msgspec.json.encode(document)))
         self._journal.unlink(missing_ok=True)

@@ -5,11 +5,15 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from multiprocessing.connection import Connection
+from functools import cached_property
+from multiprocessing.context import SpawnContext, SpawnProcess
 from pathlib import Path
+from typing import Any, Protocol
 
 import cv2
 
@@ -17,9 +21,16 @@ from ...engines.errors import UnspeckleError
 from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError
 from .job import Replayer, ReplaySettings, own_suffix
-from .manifest import Entry, Outcome, Stamp, printable
+from .manifest import Entry, Fingerprint
 
-FileRunner = Callable[[Path, Path], Entry]
+
+class FileRunner(Protocol):
+    """A `FileWorker` in another process, on this machine or on a cluster."""
+
+    def submit(self, source: Path, partial: Path) -> Future[Entry]: ...
+
+    def entry(self, source: Path, finished: Future[Entry]) -> Entry:
+        """The worker's own entry, or a failure if the worker was lost."""
 
 
 class FileWorker:
@@ -28,48 +39,56 @@ class FileWorker:
     def __init__(self, order: ReplaySettings) -> None:
         logging.getLogger("unspeckle").setLevel(logging.ERROR)
         cv2.setNumThreads(1)
-        self._replayer = Replayer(order)
+        self._order = order
+
+    @cached_property
+    def _replayer(self) -> Replayer:
+        """It is made for the first file, so that an engine that cannot load here is given as that file's reason."""
+        return Replayer(self._order)
 
     def process(self, source: Path, partial: Path) -> Entry:
         try:
-            recording = open_recording(source)
-            stamp = Stamp.of(source)
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            done = self._replayer.to_file(recording, partial, own_suffix(recording))
-            outcome: Outcome = "despeckled" if done.found_tissue else "unchanged"
-            return Entry(
-                "",
-                outcome,
-                done.note,
-                done.frames,
-                done.misfit_frames,
-                round(done.share_filtered, 4),
-                source=stamp,
-                output=Stamp.of(partial),
-            )
+            return self._despeckle(source, partial)
         except NotAScanError as error:
-            return Entry("", "skipped", printable(error.cause))
+            return Entry.skipped(error.cause)
         except UnspeckleError as error:
-            return Entry("", "failed", printable(error))
+            return Entry.failed(str(error))
         except MemoryError:
-            return Entry("", "failed", printable(f"{source}: there is not enough memory for it; lower --jobs"))
+            return Entry.failed(f"{source}: there is not enough memory for it; lower --jobs")
         except OSError as error:
-            return Entry(
-                "", "failed", printable(f"{source}: {error.strerror or error}; check permissions and free space")
-            )
+            return Entry.failed(f"{source}: {error.strerror or error}; check permissions and free space")
         except Exception as error:  # one file must not end a batch of thousands
-            return Entry(
-                "", "failed", printable(f"{source}: unexpected {type(error).__name__}; replay it alone for details")
-            )
+            return Entry.failed(f"{source}: unexpected {type(error).__name__}; replay it alone for details")
+
+    def _despeckle(self, source: Path, partial: Path) -> Entry:
+        recording = open_recording(source)
+        original = Fingerprint.of(source)
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        done = self._replayer.to_file(recording, partial, own_suffix(recording))
+        return Entry(
+            path="",
+            outcome="despeckled" if done.found_tissue else "unchanged",
+            reason=done.note,
+            frames=done.frames,
+            misfit_frames=done.misfit_frames,
+            share_filtered=round(done.share_filtered, 4),
+            source=original,
+            output=Fingerprint.of(partial),
+        )
 
 
-def _serve(order: ReplaySettings, batch: Connection) -> None:
+_worker: FileWorker  # of this process, if it is a pool's
+
+
+def _start_worker(order: ReplaySettings) -> None:
+    global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch ends us
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    worker = FileWorker(order)
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            batch.send(worker.process(*batch.recv()))
+    _worker = FileWorker(order)
+
+
+def _process_in_worker(source: Path, partial: Path) -> Entry:
+    return _worker.process(source, partial)
 
 
 def _end_with_parent() -> None:
@@ -79,42 +98,53 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-class _WorkerProcess:
-    """A process of its own, so that a codec that crashes costs one file."""
+class _RememberingContext(SpawnContext):
+    """Keeps hold of the process that a pool starts, as the pool can neither kill it nor give its exit status."""
+
+    process: SpawnProcess | None = None
+
+    def Process(self, **options: Any) -> SpawnProcess:  # type: ignore[override]
+        self.process = SpawnProcess(**options)
+        return self.process
+
+
+class _LocalRunner:
+    """A pool of one process. A crash breaks a whole pool, and so a codec that crashes costs one file."""
 
     def __init__(self, order: ReplaySettings) -> None:
-        self._order, self._closed = order, False
-        self._start()
+        self._order = order
+        self._context = _RememberingContext()
+        self._pool = self._new_pool()
 
-    def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(self._order, theirs), daemon=True)
-        self._process.start()
-        theirs.close()
+    def _new_pool(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, self._context, initializer=_start_worker, initargs=(self._order,))
 
-    def __call__(self, source: Path, partial: Path) -> Entry:
+    def submit(self, source: Path, partial: Path) -> Future[Entry]:
         try:
-            self._pipe.send((source, partial))
-            entry: Entry = self._pipe.recv()
-        except (EOFError, OSError):
-            self._process.join()
-            entry = Entry(
-                "", "failed", printable(f"{source}: its process died with status {self._process.exitcode}; run again")
-            )
-            if not self._closed:
-                self._start()
-        return entry
+            return self._pool.submit(_process_in_worker, source, partial)
+        except BrokenProcessPool:
+            self._pool = self._new_pool()
+            return self._pool.submit(_process_in_worker, source, partial)
+
+    def entry(self, source: Path, finished: Future[Entry]) -> Entry:
+        try:
+            return finished.result()
+        except BrokenProcessPool:
+            self._pool.shutdown()  # which waits for the exit status
+            assert self._context.process
+            return Entry.failed(f"{source}: its process died with status {self._context.process.exitcode}; run again")
 
     def close(self) -> None:
-        self._closed = True
-        self._process.kill()
-        self._process.join()
+        """Does not wait for a file that is under way."""
+        process = self._context.process
+        if process and process.is_alive():
+            process.kill()
+        self._pool.shutdown()
 
 
 @contextmanager
-def local_runners(order: ReplaySettings, count: int) -> Iterator[list[FileRunner]]:
-    threads = order.settings.threads or max(1, (os.cpu_count() or 1) // count)
-    order = replace(order, settings=replace(order.settings, threads=threads))
+def local_runners(order: ReplaySettings, count: int) -> Iterator[Sequence[FileRunner]]:
+    cores_each = max(1, (os.cpu_count() or 1) // count)
+    order = replace(order, settings=replace(order.settings, threads=order.settings.threads or cores_each))
     with ExitStack() as stack:
-        yield [stack.enter_context(closing(_WorkerProcess(order))) for _ in range(count)]
+        yield [stack.enter_context(closing(_LocalRunner(order))) for _ in range(count)]

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tracemalloc
 from contextlib import suppress
@@ -142,7 +143,7 @@ def test_a_killed_batch_resumes(start, series):
     assert is_whole_series(source, output)
 
 
-def kill_a_writer(batch):
+def a_writer(batch):
     def writer():
         for child in batch.children(recursive=True):
             with suppress(psutil.Error):
@@ -150,15 +151,33 @@ def kill_a_writer(batch):
                     return child
         return None
 
-    eventually(writer, TIMEOUT_S).kill()
+    return eventually(writer, TIMEOUT_S)
 
 
-def test_a_crash_costs_one_file(start, series):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_crash_costs_one_file(start, series, jobs):
     source, output = series
-    kill_a_writer(batch := start("replay", source, "-o", output))
-    assert batch.wait(TIMEOUT_S) == 2
+    batch = start("replay", source, "-o", output, "--jobs", jobs)
+    a_writer(batch).kill()
+    said, errors = batch.communicate(timeout=TIMEOUT_S)
+    assert (batch.returncode, len(errors.splitlines())) == (2, 1)
+    assert said.count("its process died with status -9") == 1
     assert [entry["outcome"] for entry in manifest(output).values()].count("despeckled") == 5
     assert not list(output.glob(".*"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_a_stopped_batch_waits_for_no_file_and_leaves_nothing(start, series, stop):
+    source, output = series
+    batch = start("replay", source, "-o", output, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    writer = a_writer(batch)
+    writer.suspend()  # so its file never ends
+    batch.send_signal(stop)
+    errors = batch.communicate(timeout=TIMEOUT_S)[1]
+    assert (batch.returncode, errors.strip()) == (130, "")
+    assert not writer.is_running()
+    assert not list(output.glob(".*"))
+    assert not json.loads((output / "unspeckle-manifest.json").read_text())["complete"]
 
 
 def isolated(kind, setup):
@@ -176,7 +195,7 @@ def test_ray_retries_a_lost_worker_and_keeps_to_loopback(start, series, tmp_path
     batch = start(
         "replay", source, "-o", output, "--cluster", "local", prefix=[*isolated("--net", "ip link set lo up"), *trace]
     )
-    kill_a_writer(batch)
+    a_writer(batch).kill()
     assert batch.wait(TIMEOUT_S) == 0, batch.stderr.read()
     assert is_whole_series(source, output)
     calls = (tmp_path / "trace").read_text()
