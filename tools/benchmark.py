@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
 import cv2
@@ -19,7 +19,8 @@ from ..stream.simulation.probe import Probe
 from ..stream.simulation.scanner import Processing, scan
 
 TURN_S = 0.1
-SWAY_PX, NOISE_LEVELS = 6, 2.0
+SWAY_PX = 6
+NOISE_LEVELS = 2.0
 NLM = "OpenCV non-local means (20, 7, 21)"
 PEERS: dict[str, Callable[[Pixels], Pixels]] = {
     NLM: lambda frame: cv2.fastNlMeansDenoising(frame, None, 20, 7, 21),
@@ -67,6 +68,22 @@ def _swaying(rng: Generator, still: Pixels) -> list[Pixels]:
     return [Processing().store(np.roll(still, px, 1) + rng.normal(0, NOISE_LEVELS, still.shape)) for px in shifts]
 
 
+def _time_in_turns(
+    methods: Mapping[str, Callable[[Pixels], Pixels]], frames: Sequence[Pixels], rounds: int
+) -> dict[str, list[float]]:
+    """The time of each call in ms. Methods take turns, so that a busy moment cannot single one of them out."""
+    times_ms: dict[str, list[float]] = {name: [] for name in methods}
+    for _ in range(rounds):
+        for name, method in methods.items():
+            turn_ends = time.perf_counter() + TURN_S
+            while time.perf_counter() < turn_ends:
+                frame = frames[len(times_ms[name]) % len(frames)]
+                start = time.perf_counter()
+                method(frame)
+                times_ms[name].append(1000 * (time.perf_counter() - start))
+    return times_ms
+
+
 def run_benchmark(engines: Sequence[Settings], width: int, height: int, threads: int, rounds: int) -> Benchmark:
     cv2.setNumThreads(threads)
     despecklers = {f"{each.engine} ({each.runtime})": each for each in map(Settings.despeckler, engines)}
@@ -76,15 +93,10 @@ def run_benchmark(engines: Sequence[Settings], width: int, height: int, threads:
     def psnr_db(image: Pixels) -> float:
         return cv2.PSNR(image.astype(np.float32), scene.truth, 255)
 
-    quality = {name: psnr_db(method(scene.speckled)) for name, method in (despecklers | PEERS).items()}  # and warm-up
-    cines, frames = {name: _TimedCine(each) for name, each in despecklers.items()}, _swaying(rng, scene.speckled)
-    times_ms: dict[str, list[float]] = {name: [] for name in quality}
-    for _ in range(rounds):  # in turns, so that a busy moment cannot single one method out
-        for name, method in (cines | PEERS).items():
-            turn_ends = time.perf_counter() + TURN_S
-            while (start := time.perf_counter()) < turn_ends:
-                method(frames[len(times_ms[name]) % len(frames)])
-                times_ms[name].append(1000 * (time.perf_counter() - start))
+    # Scoring the still also warms each method up.
+    quality = {name: psnr_db(method(scene.speckled)) for name, method in (despecklers | PEERS).items()}
+    cines = {name: _TimedCine(each) for name, each in despecklers.items()}
+    times_ms = _time_in_turns(cines | PEERS, _swaying(rng, scene.speckled), rounds)
     rows = []
     for name, times in times_ms.items():
         p50_ms, p95_ms = np.percentile(times, [50, 95]).tolist()

@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated
 
@@ -16,6 +17,8 @@ from ..engines.errors import EXIT_EXPECTED_FAILURE, UnspeckleError
 from ..stream.endpoints.addresses import redacted
 from ..stream.supervision.run_state import RunState
 from .option_groups import with_groups_spread
+
+EXIT_INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
@@ -56,9 +59,17 @@ def _app(chosen: str | None) -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(help="Remove speckle from ultrasound video. Research software, not a medical device.")(_before_any)
     for name, summary in COMMANDS.items():
-        command = getattr(import_module(f".commands.{name}", __package__), name) if name == chosen else lambda: None
-        app.command(name, help=summary)(with_groups_spread(command))
+        app.command(name, help=summary)(_load_command(name) if name == chosen else _only_listed)
     return app
+
+
+def _load_command(name: str) -> Callable[..., None]:
+    module = import_module(f".commands.{name}", __package__)
+    return with_groups_spread(getattr(module, name))
+
+
+def _only_listed() -> None:
+    """Stands in for each command that was not chosen, as importing them all would slow every start."""
 
 
 def main() -> None:
@@ -70,12 +81,10 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     arguments = sys.argv[1:] or ["--help"]
+    chosen = next((word for word in arguments if not word.startswith("-")), None)
     try:
-        sys.exit(
-            _app(next((word for word in arguments if word[:1] != "-"), None))(
-                arguments, "unspeckle", standalone_mode=False
-            )
-        )
+        app = _app(chosen)
+        sys.exit(app(arguments, "unspeckle", standalone_mode=False))
     except typer.TyperException as error:
         _fail(f"{redacted(error.format_message()).rstrip('.')}; see --help")
     except UnspeckleError as error:
@@ -88,10 +97,10 @@ def main() -> None:
             raise
         _fail("there is not enough memory for frames of this size; crop them, or allow more")
     except (KeyboardInterrupt, typer.Abort):
-        sys.exit(130)
+        sys.exit(EXIT_INTERRUPTED)
 
 
 def _fail(message: str) -> None:
-    if RunState.of_this_run().claim("failure"):  # of several stages that fail at once
+    if RunState.of_this_run().claim("failure"):  # when several stages fail at once, only the first one says why
         print("unspeckle:", *message.splitlines(), file=sys.stderr)
     sys.exit(EXIT_EXPECTED_FAILURE)

@@ -8,17 +8,21 @@ from typing import Any
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer must see it, with a parameter for each field of a group."""
-    own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
-    spread = [
-        option.replace(kind=option.KEYWORD_ONLY)
-        for each in own
-        for option in (inspect.signature(each.annotation).parameters.values() if each.name in groups else [each])
-    ]
+    groups: dict[str, Any] = {}
+    spread: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        if is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            spread += inspect.signature(groups[parameter.name]).parameters.values()
+        else:
+            spread.append(parameter)
+    spread = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in spread]
 
     def run(**values: Any) -> None:
-        made = {name: kind(*(values.pop(field.name) for field in fields(kind))) for name, kind in groups.items()}
-        command(**values, **made)
+        for name, group in groups.items():
+            members = {field.name: values.pop(field.name) for field in fields(group)}
+            values[name] = group(**members)
+        command(**values)
 
     run.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in spread}
@@ -28,12 +32,21 @@ def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
 def flags(*groups: Any, **values: object) -> list[str]:
     """Options as the words of a command line. Of a group, only what differs from its default is given."""
     for group in groups:
-        values |= {
-            field.name: value for field in fields(group) if (value := getattr(group, field.name)) != field.default
-        }
-    return [
-        f"--{'no-' * (each is False)}{name.replace('_', '-')}" + ("" if isinstance(each, bool) else f"={each}")
-        for name, value in values.items()
-        for each in (value if isinstance(value, list) else [value])
-        if each is not None
-    ]
+        for field in fields(group):
+            value = getattr(group, field.name)
+            if value != field.default:
+                values[field.name] = value
+    words = []
+    for name, value in values.items():
+        repeats = value if isinstance(value, list) else [value]
+        words += [_flag(name, each) for each in repeats if each is not None]
+    return words
+
+
+def _flag(name: str, value: object) -> str:
+    option = name.replace("_", "-")
+    if value is True:
+        return f"--{option}"
+    if value is False:
+        return f"--no-{option}"
+    return f"--{option}={value}"

@@ -78,9 +78,15 @@ class Filtering:
     scanner: Scanner = None
 
     def settings(self, engine: str) -> Settings:
-        engine, region = with_steps(engine, self.steps), tuple(self.region or ["auto"])
         return Settings(
-            engine, self.runtime, self.strength, self.threads, region, self.temporal, self.scanner, self.mask
+            engine=with_steps(engine, self.steps),
+            runtime=self.runtime,
+            strength=self.strength,
+            threads=self.threads,
+            region=tuple(self.region or ["auto"]),
+            temporal=self.temporal,
+            scanner=self.scanner,
+            mask=self.mask,
         )
 
 
@@ -112,4 +118,6 @@ class Showing:
 
 def stepped(engines: Sequence[str], steps: int | None) -> list[str]:
     """Among several engines, --steps is for ddpm alone."""
-    return [with_steps(name, steps) if name == "ddpm" or "ddpm" not in engines else name for name in engines]
+    if "ddpm" in engines:
+        return [with_steps(name, steps) if name == "ddpm" else name for name in engines]
+    return [with_steps(name, steps) for name in engines]  # which refuses --steps for any other engine

@@ -16,13 +16,15 @@ def progress_bar(total: int | None, done: int = 0, shown: bool = True) -> Iterat
     console = Console(stderr=True, markup=False, highlight=False, quiet=not shown)
     columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task, logged_at = progress.add_task("", total=total, completed=done), time.monotonic()
+        task = progress.add_task("", total=total, completed=done)
+        logged_at = time.monotonic()
 
         def advance(note: str) -> None:
             nonlocal logged_at
             progress.update(task, advance=1, description=note)
             if not console.is_terminal and time.monotonic() - logged_at > LOG_EVERY_S:
-                logged_at, state = time.monotonic(), progress.tasks[0]
+                logged_at = time.monotonic()
+                state = progress.tasks[0]
                 left = f", {state.time_remaining / 60:.1f} min left" if state.time_remaining else ""
                 console.print(f"{state.completed:.0f} of {total or '?'}{left}: {note}", soft_wrap=True)
 

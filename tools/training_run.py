@@ -44,18 +44,21 @@ def check_output(output: Path, written: Sequence[Path] = ()) -> None:
 
 
 def run_to_the_end(trainer: "Trainer", devices: "Devices", steps: int, output: Path) -> None:
-    leads = devices.rank == 0
-    if trainer.steps_done and leads:
+    is_first_process = devices.rank == 0  # with several GPUs, it alone prints and exports
+    if trainer.steps_done and is_first_process:
         print(f"Resuming from step {trainer.steps_done} of {steps}", flush=True)
-    stop, mean_loss = stop_on_signals(), None
-    with progress_bar(steps, trainer.steps_done, shown=leads) as advance:
+    stop = stop_on_signals()
+    mean_loss = None
+    with progress_bar(steps, trainer.steps_done, shown=is_first_process) as advance:
         for loss in trainer.steps():
             mean_loss = loss if mean_loss is None else 0.99 * mean_loss + 0.01 * loss
             advance(f"loss {mean_loss:.4f}")
             if devices.any(stop.is_set()):
                 trainer.save()
                 raise UnspeckleError(f"stopped at step {trainer.steps_done}; run the same command to resume")
-    if leads and (written := trainer.task.export(output)):
+    if not is_first_process:
+        return
+    if written := trainer.task.export(output):
         print("Wrote", ", ".join(map(str, written)))
-    elif leads:
+    else:
         print(f"Wrote the teacher {checkpoint_of(output)}. Make engines of it with `unspeckle distill`")

@@ -31,7 +31,8 @@ def bench(
     rounds: Annotated[int, Option(min=1, help="How often each method gets a turn.")] = 10,
     output: Annotated[Path | None, Option("--output", "-o", dir_okay=False, help="Also write JSON.")] = None,
 ) -> None:
-    if not (sides := re.fullmatch(r"([0-9]{1,9})[x×]([0-9]{1,9})", size)):
+    sides = re.fullmatch(r"([0-9]{1,9})[x×]([0-9]{1,9})", size)
+    if not sides:
         raise UnspeckleError(f"{size!r} is not a size; write it like 640x480")
     width, height = int(sides[1]), int(sides[2])
     check_size(width, height)

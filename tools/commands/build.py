@@ -24,31 +24,35 @@ def build(
     target: Annotated[str | None, Option(help="A GPU family, such as sm86.", show_default="this GPU")] = None,
     output: Annotated[Path | None, Option("--output", "-o", dir_okay=False, help="Also write FILE.engine.")] = None,
 ) -> None:
-    network, library = find_network(engine := with_steps(engine, steps)), load_library()
+    engine = with_steps(engine, steps)
+    network = find_network(engine)
+    library = load_library()
     if output and output.suffix.lower() not in PLAN_SUFFIXES:
         raise UnspeckleError(f"{output} would not be taken as an engine; end its name in {', '.join(PLAN_SUFFIXES)}")
     quantized = is_quantized(read_network(network))
-    gpu = _gpu(library, target)
+    sm, device_name = _gpu(library, target)
     with tempfile.TemporaryDirectory() as scratch:
         if precision == "int8" and not quantized:
             from ...calibration.export.quantization import quantize_network
 
-            float_network, network = network, Path(scratch, f"{network.stem}-int8.onnx")
-            print(f"INT8 loses {quantize_network(float_network, network).loss_db:.2f} dB on simulated scans")
-        spec = BuildSpec(network, precision, *gpu)
+            int8_network = Path(scratch, f"{network.stem}-int8.onnx")
+            quality = quantize_network(network, int8_network)
+            print(f"INT8 loses {quality.loss_db:.2f} dB on simulated scans")
+            network = int8_network
+        spec = BuildSpec(network, precision, sm, device_name)
         plan = build_plan(library, spec)
         cached = spec.cache_entry(library).write(plan)
     if output:
         write_atomically(output, plan)
-    taken_by_name = precision == "fp16" or quantized
-    print(
-        f"Wrote {output or cached}. Use it with --engine {engine if taken_by_name and not output else output or cached}"
-    )
+    written = output or cached
+    is_found_by_name = not output and (precision == "fp16" or quantized)
+    print(f"Wrote {written}. Use it with --engine {engine if is_found_by_name else written}")
 
 
 def _gpu(library: Library, target: str | None) -> tuple[int, str]:
+    """The GPU family to build for, and the GPU's name if it is this machine's."""
     targets = {f"sm{sm}": sm for sm in named_targets(library)}
-    name = target and target.lower().replace("_", "")
+    name = None if target is None else target.lower().replace("_", "")
     if name in targets:
         return targets[name], ""
     others = f"--target takes {', '.join(targets)}" if targets else "only tensorrt-rtx can build for another GPU"

@@ -37,9 +37,8 @@ def calibrate(
     report = output.with_name(f"{output.name}.html")
     for path in (output, report):
         if path.exists() and (not overwrite or path.resolve() == Path(source).resolve()):
-            raise UnspeckleError(
-                f"{path} exists already; choose another name" + ", or add --overwrite" * (not overwrite)
-            )
+            remedy = "choose another name" if overwrite else "choose another name, or add --overwrite"
+            raise UnspeckleError(f"{path} exists already; {remedy}")
     check_writable(output)
     try:
         training_run.require_training()
@@ -47,17 +46,21 @@ def calibrate(
         if deadline:
             print(f"Only measuring. To adapt prssd too, {error}", flush=True)
         deadline = None
-    shots = gather(source, seconds, keys, ledger := Ledger())
+    ledger = Ledger()
+    shots = gather(source, seconds, keys, ledger)
     print(f"Measuring {len(shots)} frames", flush=True)
     with progress_bar(None) as advance:
         result = run_calibration(
             shots, Settings(runtime=runtime, threads=threads), deadline, device, lambda: advance("adapting")
         )
     write_atomically(output, msgspec.json.format(msgspec.json.encode(result.scanner)))
-    verdict = [result.verdict, *[NO_NETWORK] * (result.scanner.network is None)]
+    verdict = [result.verdict]
+    if result.scanner.network is None:
+        verdict.append(NO_NETWORK)
+    footage = "a recording" if ledger else f"{seconds:g} s of a live source"
     settings = {
         "Settings": " ".join(flags(minutes=minutes, runtime=runtime, threads=threads, device=device)),
-        "Input": f"{len(shots)} frames of " + ("a recording" if ledger else f"{seconds:g} s of a live source"),
+        "Input": f"{len(shots)} frames of {footage}",
     }
     facts = about(settings, output, ledger.by_number())
     write_atomically(report, render("calibration.html", verdict, facts, result=result))

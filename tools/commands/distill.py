@@ -38,7 +38,8 @@ def distill(
         raise UnspeckleError(f"{recipe} is a {kind_of(plan)} recipe; use it with `unspeckle train`")
     if plan.steps < plan.rounds:
         raise UnspeckleError(f"{plan.rounds} halvings need at least as many training steps; raise --steps")
-    task, checkpoint = partial(DistillationTask, load_teacher(teacher)), training_run.checkpoint_of(output)
+    task = partial(DistillationTask, load_teacher(teacher))
+    checkpoint = training_run.checkpoint_of(output)
     if checkpoint.resolve() == teacher.resolve():
         raise UnspeckleError(f"the students' checkpoint would replace {teacher}; choose another output name")
     with open_devices(device, precision, threads) as devices:

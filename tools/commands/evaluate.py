@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import cv2
 import msgspec
@@ -18,7 +18,12 @@ from ..option_groups import flags
 from ..progress import progress_bar
 from ..training_run import require_training
 
-FILES = ("evaluation.json", "evaluation.html")
+if TYPE_CHECKING:
+    from ...calibration.data.ledger import Ledger
+    from ...calibration.evaluation.suites import Suite
+
+FIGURES_FILE = "evaluation.json"
+PAGE_FILE = "evaluation.html"
 USUAL_PEERS = ["gaussian", "median", "bilateral", "wavelet", "nlm"]
 On = Literal["phantoms", "real", "prssd", "ddpm", "mlnlm", "hybrid"]
 
@@ -46,28 +51,30 @@ def evaluate(
     scanner: options.Scanner = None,
 ) -> None:
     require("evaluate", "skimage", "pywt")
-    from ...calibration.data.ledger import USED, Ledger
-    from ...calibration.data.scans import scans_with_files
-    from ...calibration.evaluation import suites
+    from ...calibration.data.ledger import Ledger
     from ...calibration.evaluation.peers import PEERS, Method
     from ...calibration.evaluation.run import is_evaluation, run_evaluation
+    from ...calibration.evaluation.suites import phantoms
     from ..reports.evaluation import evaluation_page, print_evaluation
     from ..reports.pages import about, is_rendered
 
-    on = on or ("real" if scans else "phantoms")
-    if (on == "phantoms") == bool(scans):
-        raise UnspeckleError(
-            f"--on {on} " + ("takes no scans; leave them out" if scans else "needs scans; give a folder")
-        )
+    if on is None:
+        on = "real" if scans else "phantoms"
+    if on == "phantoms" and scans:
+        raise UnspeckleError("--on phantoms takes no scans; leave them out")
+    if on != "phantoms" and not scans:
+        raise UnspeckleError(f"--on {on} needs scans; give a folder")
     peers = [name for name in dict.fromkeys(peer or USUAL_PEERS) if name != UNFILTERED]
     if unknown := set(peers) - PEERS.keys():
         raise UnspeckleError(f"unknown peer {unknown.pop()!r}; choose {', '.join(PEERS)} or none")
-    require("bm3d", *{"bm3d"} & set(peers))
+    if "bm3d" in peers:
+        require("bm3d", "bm3d")
     if samples and not teacher:
         raise UnspeckleError("--samples are drawn from a teacher; give its checkpoint with --teacher")
-    check_writable(output / FILES[0])
-    figures, page = (output / name for name in FILES)
-    if (figures.exists() and not is_evaluation(figures)) or (page.exists() and not is_rendered(page, FILES[1])):
+    figures = output / FIGURES_FILE
+    page = output / PAGE_FILE
+    check_writable(figures)
+    if (figures.exists() and not is_evaluation(figures)) or (page.exists() and not is_rendered(page, PAGE_FILE)):
         raise UnspeckleError(f"{output} has files that an evaluation would replace; choose another folder")
     cv2.setNumThreads(threads)
 
@@ -82,7 +89,8 @@ def evaluate(
     for name in dict.fromkeys(options.stepped(engine or [DEFAULT_ENGINE], steps)):
         despeckler = replace(settings, engine=name).despeckler()
         label = name if despeckler.engine in methods else despeckler.engine
-        methods[label], made_with[label] = despeckler, despeckler.provenance
+        methods[label] = despeckler
+        made_with[label] = despeckler.provenance
     if teacher:
         require_training()
         from ...calibration.training.teacher import teacher_methods
@@ -90,22 +98,15 @@ def evaluate(
         methods |= teacher_methods(teacher, samples, threads)
 
     ledger = Ledger()
-    if scans:
-        found = scans_with_files(scans, "held-out" if held_out else "all", ledger)
-        count = min(cases, len(found))
-        paths, images = zip(*(found[index * len(found) // count] for index in range(count)), strict=True)
-        sets = suites.on_scans(on, images)
-        measured = [path for path, case in zip(paths, sets[0].cases, strict=True) if case.gives_figures]
-        ledger.update((path, f"beyond --cases {cases}") for path, _ in found)
-        ledger.update(dict.fromkeys(paths, "no even tissue or layers") | dict.fromkeys(measured, USED))
-    else:
-        sets = suites.phantoms(cases)
-    if level and level > len(sets):
-        raise UnspeckleError(f"--on {on} has {len(sets)} level(s), not {level}")
-    sets = sets[level - 1 : level] if level else sets
-    with progress_bar(len(sets) * (1 + len(methods) + len(peers))) as advance:
+    suites = _suites_of_scans(scans, on, cases, held_out, ledger) if scans else phantoms(cases)
+    if level:
+        if level > len(suites):
+            raise UnspeckleError(f"--on {on} has {len(suites)} level(s), not {level}")
+        suites = [suites[level - 1]]
+    lesion_scenes = 0 if scans else cases
+    with progress_bar(len(suites) * (1 + len(methods) + len(peers))) as advance:
         evaluation, pictures = run_evaluation(
-            sets, methods, [PEERS[name] for name in peers], 0 if scans else cases, threads, advance
+            suites, methods, [PEERS[name] for name in peers], lesion_scenes, threads, advance
         )
     evaluation = msgspec.structs.replace(evaluation, about=about(made_with, scanner, ledger.by_number()))
     write_atomically(figures, msgspec.json.format(msgspec.json.encode(evaluation)))
@@ -113,3 +114,25 @@ def evaluate(
     print(*ledger.by_name(), sep="\n")
     print_evaluation(evaluation)
     print(f"Open {page} for the pictures and all other figures.")
+
+
+def _suites_of_scans(scans: Path, on: str, cases: int, held_out: bool, ledger: "Ledger") -> list["Suite"]:
+    """Takes up to `cases` images, spread evenly, and notes in the ledger what became of each file."""
+    from ...calibration.data.ledger import USED
+    from ...calibration.data.scans import scans_with_files
+    from ...calibration.evaluation.suites import on_scans
+
+    found = scans_with_files(scans, "held-out" if held_out else "all", ledger)
+    count = min(cases, len(found))
+    taken = [found[index * len(found) // count] for index in range(count)]
+    suites = on_scans(on, [image for _, image in taken])
+
+    # A cine gives several images, and the best that became of any of them is what counts.
+    for path, _ in found:
+        ledger[path] = f"beyond --cases {cases}"
+    for path, _ in taken:
+        ledger[path] = "no even tissue or layers"
+    for (path, _), case in zip(taken, suites[0].cases, strict=True):
+        if case.gives_figures:
+            ledger[path] = USED
+    return suites

@@ -18,7 +18,15 @@ from ..profiler.analysis import Profile, Spread, analyse
 from ..profiler.glass import GlassReader
 from ..profiler.recording import record
 from ..reports.pages import about
-from ..reports.profile import FILES, foreign_files, print_profile, read_profile, write_reports
+from ..reports.profile import (
+    FIGURES_FILE,
+    PAGE_FILE,
+    TRACE_FILE,
+    foreign_files,
+    print_profile,
+    read_profile,
+    write_reports,
+)
 
 
 def profile(
@@ -46,36 +54,50 @@ def profile(
         raise UnspeckleError(f"a profile would replace {' and '.join(foreign)} in {output}; choose another folder")
     engines = {find_engine(name).name: name for name in options.stepped(engine or [DEFAULT_ENGINE], filtering.steps)}
     earlier = read_profile(compare) if compare else None
-    check_writable(output / FILES[0])
+    check_writable(output / FIGURES_FILE)
     reader = GlassReader(source) if glass else None
     shared = flags(replace(filtering, steps=None), budget_ms=budget_ms, fallback=fallback, port=port, keys=keys)
-    shared += flags(to=to or ["browser" if glass else "null"], fps=fps, seconds=seconds, loop=True)
+    usual_sink = "browser" if glass else "null"
+    shared += flags(to=to or [usual_sink], fps=fps, seconds=seconds, loop=True)
 
-    runs, traces = [], {}
-    sources = ["timecode"] if glass else [f"phantom:{each}" for each in dict.fromkeys(size or ())] or [source]
-    for played, (name, given) in product(sources, engines.items()):
+    runs = []
+    traces = {}
+    for played, (name, given) in product(_sources_to_play(source, size, glass), engines.items()):
         statistics, trace = record(
             played, [*shared, f"--engine={given}"], seconds or 0, reader.read if reader else None
         )
-        # A file's name can be a patient's.
-        label = f"{name} on {'a recording' if os.path.exists(played) or '%' in played else redacted(played)}"
+        label = f"{name} on {_anonymous(played)}"
         is_to_filter = name != UNFILTERED and filtering.strength > 0
         if is_to_filter and statistics.engines.keys() != {name}:
             label += f", which ran as {' and '.join(statistics.engines)}"
         runs.append(analyse(label, statistics, trace, is_to_filter, engines))
         traces[label] = trace
-    named = replace(filtering, scanner=None, mask=filtering.mask and Path(filtering.mask).name)
+    without_paths = replace(filtering, scanner=None, mask=Path(filtering.mask).name if filtering.mask else None)
     runtimes = " and ".join(sorted({run.statistics.runtime for run in runs}))
     settings = {
-        "Settings": " ".join(flags(named, budget_ms=budget_ms, fallback=fallback, fps=fps, seconds=seconds)),
+        "Settings": " ".join(flags(without_paths, budget_ms=budget_ms, fallback=fallback, fps=fps, seconds=seconds)),
         "Ran on": f"{runtimes}, at strength {filtering.strength:g}",
     }
     glass_ms = Spread.of(reader.delays_ms()) if reader else None
     result = Profile(1, runs, glass_ms, about=about(settings, filtering.scanner, {}))
     write_reports(output, result, traces, earlier)
     print_profile(result, earlier)
-    print(f"Open {output / FILES[2]}, or {output / FILES[1]} in Perfetto.")
+    print(f"Open {output / PAGE_FILE}, or {output / TRACE_FILE} in Perfetto.")
     if missed := [run.name for run in runs if not run.within_budget]:
         raise UnspeckleError(
             f"the budget of {budget_ms:g} ms was missed by {', '.join(missed)}; see the bottleneck above"
         )
+
+
+def _sources_to_play(source: str, sizes: list[str] | None, glass: bool) -> list[str]:
+    if glass:
+        return ["timecode"]  # the given source then reads it back from the screen
+    if sizes:
+        return [f"phantom:{size}" for size in dict.fromkeys(sizes)]
+    return [source]
+
+
+def _anonymous(source: str) -> str:
+    """A file's name can be a patient's, and an address can hold a password."""
+    is_recording = os.path.exists(source) or "%" in source
+    return "a recording" if is_recording else redacted(source)

@@ -35,7 +35,7 @@ def train(
     checkpoint = training_run.checkpoint_of(output)
     if start_from and start_from.resolve() == checkpoint.resolve():
         raise UnspeckleError(f"{start_from} would be replaced; choose another output")
-    earlier = start_from and read_checkpoint(start_from, "give one whose network is the recipe's")
+    earlier = read_checkpoint(start_from, "give one whose network is the recipe's") if start_from else None
     origin = digest(start_from.read_bytes()) if start_from else ""
     with open_devices(device, precision, threads) as devices:
         trainer = Trainer(plan, load_scans(scans, plan.scans), checkpoint, devices, origin=origin)

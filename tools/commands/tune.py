@@ -26,27 +26,30 @@ def tune(
     if output.suffix != FILTER_SUFFIX or output.exists():
         raise UnspeckleError(f"cannot write {output}; choose a new name that ends in {FILTER_SUFFIX}")
     check_writable(output)
-    require("evaluate", *["scipy"] * compare)
+    if compare:
+        require("evaluate", "scipy")
     from ...calibration.data.scans import load_scans
     from ...calibration.tuning.library import learn, make_cases
     from ...calibration.tuning.search import SEARCHES
 
     cv2.setNumThreads(1)  # its pool only slows small images
-    library = make_cases(load_scans(scans) if scans else [], cases + max(2, cases // 8), seed)
-    library, unseen = library[:cases], library[cases:]
-    with progress_bar(cases + compare * len(unseen) * len(SEARCHES)) as advance:
+    unseen_count = max(2, cases // 8)
+    made = make_cases(load_scans(scans) if scans else [], cases + unseen_count, seed)
+    library, unseen = made[:cases], made[cases:]
+    searches = list(SEARCHES) if compare else []
+    with progress_bar(cases + len(unseen) * len(searches)) as advance:
         engine = learn(library, evaluations, seed, lambda: advance("building the library"))
         write_atomically(output, msgspec.json.format(msgspec.json.encode(engine), indent=0) + b"\n")
         results_db = {
             "unfiltered": [cv2.PSNR(case.noisy, case.clean, 255) for case in unseen],
             "predicted, blind": [case.psnr_db(engine.predict(case.noise)) for case in unseen],
         }
-        for search in SEARCHES if compare else ():
+        for search in searches:
+            tuned_db = []
             for index, case in enumerate(unseen):
-                results_db.setdefault(f"tuned by {search}", []).append(
-                    -case.tuned(search, evaluations, seed + index).cost
-                )
+                tuned_db.append(-case.tuned(search, evaluations, seed + index).cost)
                 advance(search)
+            results_db[f"tuned by {search}"] = tuned_db
     print(f"Mean PSNR on {len(unseen)} unseen cases:")
     for name, values_db in results_db.items():
         print(f"  {name:<34}{np.mean(values_db):.2f} dB")

@@ -31,9 +31,12 @@ def view(
     port: options.Port = options.VIEWER_PORT,
     open: options.OpenBrowser = True,
 ) -> None:
-    files = _scans_in(source) if source.is_dir() else [open_recording(source).path]
     order = ReplaySettings(filtering.settings(engine), deinterlace=deinterlace)
-    review, token = Review(order, files, source if source.is_dir() else source.parent), secrets.token_urlsafe(24)
+    if source.is_dir():
+        review = Review(order, _scans_in(source), source)
+    else:
+        review = Review(order, [open_recording(source).path], source.parent)
+    token = secrets.token_urlsafe(24)
     listener = listening_socket(host, port, "the viewer", "choose another --port")
     url = viewer_url(host, listener.getsockname()[1], token)
     print(f"Viewer: {url}  (Ctrl-C to stop)", flush=True)
@@ -44,15 +47,20 @@ def view(
 
 
 def _scans_in(folder: Path) -> list[Path]:
-    visible = (path for path in folder.rglob("*") if not any(part[0] == "." for part in path.relative_to(folder).parts))
-    if not (files := sorted(filter(_may_be_scan, visible), key=natural_order)):
+    def is_hidden(path: Path) -> bool:
+        return any(part.startswith(".") for part in path.relative_to(folder).parts)
+
+    files = [path for path in folder.rglob("*") if not is_hidden(path) and _may_be_scan(path)]
+    if not files:
         raise UnspeckleError(f"there are no scans in {folder}; check the path")
-    return files
+    return sorted(files, key=natural_order)
 
 
 def _may_be_scan(path: Path) -> bool:
     """A damaged one is listed, and says what is wrong with it when it is opened."""
     try:
         return path.is_file() and bool(open_recording(path))
-    except (UnspeckleError, OSError) as error:
-        return not isinstance(error, NotAScanError)
+    except NotAScanError:
+        return False
+    except (UnspeckleError, OSError):
+        return True

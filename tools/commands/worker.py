@@ -20,4 +20,6 @@ def worker(
     keys: options.KeysFile = None,
 ) -> None:
     cv2.setNumThreads(1)  # its threads would spin on the cores that the engine needs next
-    run_worker(filtering.settings(engine), upstream, listen, budget_ms, *start_stage(), load_keys(keys), fallback)
+    settings = filtering.settings(engine)
+    stop, heartbeat = start_stage()
+    run_worker(settings, upstream, listen, budget_ms, stop, heartbeat, load_keys(keys), fallback)

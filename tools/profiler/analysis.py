@@ -15,7 +15,10 @@ from ...stream.sources.pacing import CATCH_UP_NS
 
 UNSEEN = "Time inside the scanner, the grabber and the monitor is not seen. --glass measures all of it but the scanner."
 FASTEST = "prssd-fast"
-# In a frame's order. The last two come after the budget's end.
+AFTER_THE_BUDGET = ("encode", "paint")
+MOST_UNFILTERED_PERCENT = 1  # as the verdict on time goes by the 99th percentile
+ROOM_TO_SPARE = 1.5  # the budget over the p95, from which a miss is put down to stalls
+# For each stage, in a frame's order.
 ADVICE = {
     "capture": "the source is slow to decode or deliver; try a smaller frame or a lighter codec",
     "to_worker": "frames wait for the worker or the network; lower the frame rate, or shorten the worker's stages",
@@ -91,18 +94,46 @@ def dropped_frames(frames: Sequence[Shown]) -> list[Moment]:
 
     A stall makes one frame late and drops many. Counting only those shown would hide it in the percentiles.
     """
-    gaps = [
-        (after, steps, (after.captured_ns - before.captured_ns) / 1e6 / steps)
-        for before, after in pairwise(frames)
-        if (steps := after.number - before.number) > 0
-    ]
-    usual_ms = float(np.median([interval_ms for *_, interval_ms in gaps] or [np.inf]))
-    early = [(after, skipped * interval_ms) for after, steps, interval_ms in gaps for skipped in range(1, steps)]
+
+    def due_before(frame: Shown, ms: float) -> Moment:
+        return Moment(frame.captured_ns - round(ms * 1e6), latency_ms(frame) + ms)
+
+    dropped = []
+    intervals_ms = []
+    for before, after in pairwise(frames):
+        steps = after.number - before.number
+        if steps > 0:
+            interval_ms = (after.captured_ns - before.captured_ns) / 1e6 / steps
+            intervals_ms.append(interval_ms)
+            dropped += [due_before(after, skipped * interval_ms) for skipped in range(1, steps)]
+
+    # A recording pauses when its own stage stalls, so the frames that were due meanwhile were never numbered.
+    usual_ms = float(np.median(intervals_ms)) if intervals_ms else 0
     for frame in frames:
-        # A recording pauses when its own stage stalls, so those frames were never numbered.
-        if (stall_ms := durations_ms(frame).get("capture", 0)) > CATCH_UP_NS / 1e6 and usual_ms > 0:
-            early += [(frame, -slot * usual_ms) for slot in range(1, int(stall_ms / usual_ms) + 1)]
-    return [Moment(frame.captured_ns - round(ms * 1e6), latency_ms(frame) + ms) for frame, ms in early]
+        stall_ms = durations_ms(frame).get("capture", 0)
+        if stall_ms > CATCH_UP_NS / 1e6 and usual_ms > 0:
+            missed = int(stall_ms / usual_ms)
+            dropped += [due_before(frame, -slot * usual_ms) for slot in range(1, missed + 1)]
+    return dropped
+
+
+def _stage_spreads(frames: Sequence[Shown], paints: Sequence[Painted]) -> dict[str, Spread]:
+    stages: defaultdict[str, list[float]] = defaultdict(list)
+    for frame in frames:
+        for stage, duration_ms in durations_ms(frame).items():
+            stages[stage].append(duration_ms)
+    latencies = {frame.number: latency_ms(frame) for frame in frames}
+    for paint in paints:
+        if paint.number in latencies:
+            stages["encode"].append(paint.encode_ms)
+            stages["paint"].append(max(0, paint.paint_ms - latencies[paint.number] - paint.encode_ms))
+    return {stage: Spread.of(stages[stage]) for stage in ADVICE if stage in stages}
+
+
+def _worst_frame(frames: Sequence[Shown]) -> WorstFrame:
+    worst = max(frames, key=latency_ms)
+    at_s = (worst.captured_ns - frames[0].captured_ns) / 1e9
+    return WorstFrame(worst.number, at_s, latency_ms(worst), durations_ms(worst))
 
 
 def analyse(
@@ -114,36 +145,32 @@ def analyse(
 ) -> Run:
     """`tried` are the engines of this profile, which its advice must not name."""
     frames = [record for record in trace if isinstance(record, Shown)]
-    stages: defaultdict[str, list[float]] = defaultdict(list)
-    for frame in frames:
-        for stage, duration_ms in durations_ms(frame).items():
-            stages[stage].append(duration_ms)
-    latencies = {frame.number: latency_ms(frame) for frame in frames}
-    for paint in (record for record in trace if isinstance(record, Painted) and record.number in latencies):
-        stages["encode"].append(paint.encode_ms)
-        stages["paint"].append(max(0, paint.paint_ms - latencies[paint.number] - paint.encode_ms))
-    spreads = {stage: Spread.of(stages[stage]) for stage in ADVICE if stage in stages}
-    worst, shown_ms = max(frames, key=latency_ms), [latency_ms(frame) for frame in frames]
-    shown, due = Spread.of(shown_ms), Spread.of(shown_ms + [each.latency_ms for each in dropped_frames(frames)])
-    is_in_time, unfiltered = due.p99 <= statistics.budget_ms, statistics.engines.get(UNFILTERED, 0) * is_to_filter
-    budgeted = [stage for stage in spreads if stage not in ("encode", "paint")]
-    # Where typical frames are in time, the budget went on a stall.
-    stalled = not is_in_time and shown.p95 <= statistics.budget_ms / 1.5
-    bottleneck = max(budgeted, key=lambda stage: spreads[stage].max if stalled else spreads[stage].p95)
-    advice = ADVICE[bottleneck]
-    if bottleneck == "inference" and FASTEST not in (*tried, *statistics.engines):
-        advice = advice.replace("try", f"try --engine {FASTEST},", 1)
+    spreads = _stage_spreads(frames, [record for record in trace if isinstance(record, Painted)])
+    shown_ms = [latency_ms(frame) for frame in frames]
+    shown = Spread.of(shown_ms)
+    due = Spread.of(shown_ms + [each.latency_ms for each in dropped_frames(frames)])
+    unfiltered = statistics.engines.get(UNFILTERED, 0) if is_to_filter else 0
+    is_in_time = due.p99 <= statistics.budget_ms
+    is_filtered = 100 * unfiltered <= MOST_UNFILTERED_PERCENT * statistics.shown
+
+    budgeted = [stage for stage in spreads if stage not in AFTER_THE_BUDGET]
+    if not is_in_time and shown.p95 <= statistics.budget_ms / ROOM_TO_SPARE:
+        bottleneck = max(budgeted, key=lambda stage: spreads[stage].max)
+        advice = "it stalls now and then; look for other load on this machine"
+    else:
+        bottleneck = max(budgeted, key=lambda stage: spreads[stage].p95)
+        advice = ADVICE[bottleneck]
+        if bottleneck == "inference" and FASTEST not in (*tried, *statistics.engines):
+            advice = advice.replace("try", f"try --engine {FASTEST},", 1)
     return Run(
-        name,
-        statistics,
-        shown,
-        due,
-        spreads,
-        WorstFrame(
-            worst.number, (worst.captured_ns - frames[0].captured_ns) / 1e9, latency_ms(worst), durations_ms(worst)
-        ),
-        bottleneck,
-        "it stalls now and then; look for other load on this machine" if stalled else advice,
-        is_in_time and unfiltered <= statistics.shown / 100,  # as for the percentile
-        unfiltered,
+        name=name,
+        statistics=statistics,
+        latency_ms=shown,
+        due_ms=due,
+        stages_ms=spreads,
+        worst=_worst_frame(frames),
+        bottleneck=bottleneck,
+        advice=advice,
+        within_budget=is_in_time and is_filtered,
+        unfiltered=unfiltered,
     )

@@ -18,7 +18,8 @@ class GlassReader:
         self._first_seen_ms: dict[int, float] = {}
 
     def read(self, running: Callable[[], bool]) -> None:
-        stop, outcome = threading.Event(), Future[None]()
+        stop = threading.Event()
+        outcome = Future[None]()
 
         def watch() -> None:
             depth = BitDepth()
@@ -26,7 +27,8 @@ class GlassReader:
                 for arrival in self._source.captures(stop):
                     if not isinstance(arrival, Capture):
                         continue
-                    if (shown_ms := read_time_ms(depth.eight_bit(arrival.pixels, arrival.bits))) is not None:
+                    shown_ms = read_time_ms(depth.eight_bit(arrival.pixels, arrival.bits))
+                    if shown_ms is not None:
                         # A camera faster than the screen sees each code several times.
                         self._first_seen_ms.setdefault(shown_ms, arrival.captured_ns / 1e6)
             except Exception as error:

@@ -24,19 +24,10 @@ def record(
 ) -> tuple[Report, list[Shown | Painted]]:
     """`meanwhile` runs beside it, and is given a test for whether it is still going."""
     with tempfile.TemporaryDirectory() as scratch:
-        stats, trace = Path(scratch, "stats.json"), Path(scratch, "trace.jsonl")
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "unspeckle",
-            "live",
-            *options,
-            *flags(stats=stats, trace=trace),
-            "--",
-            source,
-        ]
-        with subprocess.Popen(command) as live:
+        stats = Path(scratch, "stats.json")
+        trace = Path(scratch, "trace.jsonl")
+        arguments = ["live", *options, *flags(stats=stats, trace=trace), "--", source]
+        with subprocess.Popen([sys.executable, "-P", "-m", "unspeckle", *arguments]) as live:
             try:
                 deadline = time.monotonic() + seconds + FIRST_FRAME_S
                 if meanwhile:

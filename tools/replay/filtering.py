@@ -17,11 +17,9 @@ class RecordingFilter:
     """Takes the frames in order, from the first."""
 
     def __init__(self, recording: Recording, despeckler: Despeckler, deinterlace: bool) -> None:
-        self._recording, self._despeckler, self._progressive = (
-            recording,
-            despeckler,
-            Deinterlacer() if deinterlace else None,
-        )
+        self._recording = recording
+        self._despeckler = despeckler
+        self._progressive = Deinterlacer() if deinterlace else None
         self._cine = despeckler.cine(recording.hints)
 
     def step(self, stored: Picture) -> tuple[Picture, Step]:
@@ -37,17 +35,19 @@ def side_by_side(original: Picture, results: Sequence[Pixels], labels: Sequence[
     pixels = np.hstack([original.pixels, *results])
     alpha = None if original.alpha is None else np.hstack([original.alpha] * (1 + len(results)))
     if labels:
-        strip = np.hstack([_label(text, original.pixels.shape[1]) for text in labels]).astype(pixels.dtype) << (
-            bits - 8
-        )
+        strip = np.hstack([_label(text, original.pixels.shape[1]) for text in labels]).astype(pixels.dtype)
+        strip <<= bits - 8
         pixels = np.vstack([pixels, strip if pixels.ndim == 2 else np.dstack([strip] * 3)])
-        alpha = None if alpha is None else np.vstack([alpha, np.full_like(strip, np.iinfo(strip.dtype).max)])
+        if alpha is not None:
+            opaque = np.full_like(strip, np.iinfo(strip.dtype).max)
+            alpha = np.vstack([alpha, opaque])
     return replace(original, pixels=pixels, alpha=alpha)
 
 
 def _label(text: str, width: int) -> Pixels:
     height = 2 * max(10, width // 40)
-    scale = min(height / 40, (width - 8) / max(1, cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)[0][0]))
+    (text_width, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)
+    scale = min(height / 40, (width - 8) / max(1, text_width))
     strip = np.zeros((height, width), np.uint8)
     return cv2.putText(
         strip, text, (4, height * 3 // 4), cv2.FONT_HERSHEY_SIMPLEX, max(scale, 0.1), 255, 1, cv2.LINE_AA

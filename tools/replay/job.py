@@ -47,15 +47,17 @@ class ReplaySettings:
         settings = self.settings
         scanner = Path(settings.scanner) if settings.scanner else None
         known = Provenance.of(find_engine(settings.engine), scanner, parse_region(settings.region, settings.mask))
-        parts = [
-            known.line(runtime, settings.strength, settings.temporal),
-            *["not deinterlaced"] * (not self.deinterlace),
-        ]
-        parts += ["original and result side by side"] * self.compare
+        parts = [known.line(runtime, settings.strength, settings.temporal)]
+        if not self.deinterlace:
+            parts.append("not deinterlaced")
+        if self.compare:
+            parts.append("original and result side by side")
         for other in map(find_engine, self.other_engines):
-            parts.append(f"then {other.name}" + (f" sha256 {digest(other.file.read_bytes())}" if other.file else ""))
+            weights = f" sha256 {digest(other.file.read_bytes())}" if other.file else ""
+            parts.append(f"then {other.name}{weights}")
         if self.frames:
-            parts.append(f"frames {self.frames.start} to {self.frames.stop - 1 if self.frames.stop else 'the last'}")
+            last = self.frames.stop - 1 if self.frames.stop else "the last"
+            parts.append(f"frames {self.frames.start} to {last}")
         return ", ".join(parts)
 
 
@@ -78,7 +80,8 @@ class Replayer:
     """Loads the engine once, for any number of recordings."""
 
     def __init__(self, order: ReplaySettings, *, keep_tissue: bool = False) -> None:
-        self._order, self._keep_tissue = order, keep_tissue
+        self._order = order
+        self._keep_tissue = keep_tissue
         engines = (order.settings.engine, *order.other_engines)
         self._despecklers = [replace(order.settings, engine=name).despeckler() for name in engines]
 
@@ -87,9 +90,13 @@ class Replayer:
         return self._order.description(self._despecklers[0].runtime)
 
     def origin(self, recording: Recording) -> Origin:
-        order, chosen = self._order, None
-        if order.frames and not (chosen := range(count := recording.count_frames())[order.frames]):
-            raise UnspeckleError(f"{recording.path} has frames 0 to {count - 1} only; give --frames within those")
+        order = self._order
+        chosen = None
+        if order.frames:
+            count = recording.count_frames()
+            chosen = range(count)[order.frames]
+            if not chosen:
+                raise UnspeckleError(f"{recording.path} has frames 0 to {count - 1} only; give --frames within those")
         return Origin(recording, self.description, order.compare, order.transfer_syntax, chosen)
 
     def to_file(
@@ -106,24 +113,31 @@ class Replayer:
         self, origin: Origin, write: Callable[[Iterator[Picture]], None], advance: Callable[[], None]
     ) -> ReplayResult:
         """Decoding, filtering and `write` each get a thread."""
-        recording, order, first = origin.recording, self._order, self._despecklers[0]
+        recording = origin.recording
+        order = self._order
         filters = [RecordingFilter(recording, each, order.deinterlace) for each in self._despecklers]
         labels = ["original", *(each.engine for each in self._despecklers)] if order.other_engines else []
-        shares, misfits, depth, tissue = list[float](), Counter[str](), BitDepth(), None
+        depth = BitDepth()
+        shares: list[float] = []  # of each frame that was filtered
+        misfits: Counter[str] = Counter()  # frames for each reason that the scanner file did not fit
+        tissue = None
 
         def filtered() -> Iterator[Picture]:
             nonlocal tissue
             with closing(_ahead(recording.pictures())) as pictures:
                 # The frames before the first are filtered too, so that the rest come out as in the whole cine.
                 for index, stored in enumerate(islice(pictures, origin.frames.stop if origin.frames else None)):
-                    (picture, *_), steps = zip(*(each.step(stored) for each in filters), strict=True)
+                    filtered_by_each = [each.step(stored) for each in filters]
                     advance()
                     if origin.frames and index < origin.frames.start:
                         continue
-                    step, results = steps[0], [each.pixels for each in steps]
+                    picture, step = filtered_by_each[0]
+                    results = [each.pixels for _, each in filtered_by_each]
                     shares.append(step.share_filtered)
-                    misfits.update(filter(None, [step.misfit]))
-                    tissue = _with_tissue(tissue, step.mask, picture.pixels) if self._keep_tissue else None
+                    if step.misfit:
+                        misfits[step.misfit] += 1
+                    if self._keep_tissue:
+                        tissue = _with_tissue(tissue, step.mask, picture.pixels)
                     if order.compare:
                         yield side_by_side(picture, results, labels, depth.follow(picture.pixels, picture.bits))
                     else:
@@ -131,12 +145,22 @@ class Replayer:
 
         with closing(_ahead(filtered())) as results:
             write(results)
-        found_tissue = any(shares) or not (first.loaded and first.strength)  # as none is looked for
-        is_untimed = len(shares) > 1 and not (recording.fps or recording.is_volume)
-        notes = ["no tissue found, so it is unchanged"] * (not found_tissue)
-        notes += [f"no timing stated, so {ASSUMED_FPS:g} frames a second are assumed"] * is_untimed
-        notes += [f"the scanner file was not applied to {count} frame(s), as {why}" for why, count in misfits.items()]
-        return ReplayResult(len(shares), found_tissue, "; ".join(notes), misfits.total(), fmean(shares or [0]), tissue)
+        first = self._despecklers[0]
+        looks_for_tissue = bool(first.loaded and first.strength)
+        found_tissue = any(shares) or not looks_for_tissue
+        note = _note(recording, len(shares), found_tissue, misfits)
+        return ReplayResult(len(shares), found_tissue, note, misfits.total(), fmean(shares or [0]), tissue)
+
+
+def _note(recording: Recording, frames: int, found_tissue: bool, misfits: Counter[str]) -> str:
+    notes = []
+    if not found_tissue:
+        notes.append("no tissue found, so it is unchanged")
+    if frames > 1 and not recording.fps and not recording.is_volume:
+        notes.append(f"no timing stated, so {ASSUMED_FPS:g} frames a second are assumed")
+    for why, count in misfits.items():
+        notes.append(f"the scanner file was not applied to {count} frame(s), as {why}")
+    return "; ".join(notes)
 
 
 def _with_tissue(so_far: Pixels | None, mask: Mask | None, frame: Pixels) -> Pixels:
@@ -164,8 +188,10 @@ def _ahead(pictures: Iterable[Picture]) -> Generator[Picture]:
     threading.Thread(target=produce, name="replay", daemon=True).start()
     item: Picture | BaseException | None = None
     try:
-        while isinstance(item := queue.get(), Picture):
+        item = queue.get()
+        while isinstance(item, Picture):
             yield item
+            item = queue.get()
     finally:
         abandoned.set()
         while isinstance(item, Picture):  # until the producer, which may be waiting for room, has stopped

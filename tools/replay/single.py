@@ -23,9 +23,13 @@ def replay_one(
 ) -> ReplayResult:
     """If `numbered`, the output is a pattern."""
     recording = open_recording(source)
-    inputs = [*(recording.files.values() if isinstance(recording, ImageSequence) else [source])]
-    inputs += map(Path, filter(None, [order.settings.mask]))
-    _check_free([*(matches(output).values() if numbered else [output]), *filter(None, [mask_path])], inputs, overwrite)
+    inputs = list(recording.files.values()) if isinstance(recording, ImageSequence) else [source]
+    if order.settings.mask:
+        inputs.append(Path(order.settings.mask))
+    outputs = list(matches(output).values()) if numbered else [output]
+    if mask_path:
+        outputs.append(mask_path)
+    _check_free(outputs, inputs, overwrite)
     if mask_path and (mask_path.suffix.lower() != ".png" or os.path.realpath(mask_path) == os.path.realpath(output)):
         raise UnspeckleError(f"cannot save the mask as {mask_path}; give it a name of its own that ends in .png")
     suffix = output.suffix.lower()

@@ -10,7 +10,9 @@ class Column(NamedTuple):
     digits: int = 2
 
 
-HIGHER, LOWER, NEAR_ONE = "Higher is better", "Lower is better", "Nearer to 1 is better"
+HIGHER = "Higher is better"
+LOWER = "Lower is better"
+NEAR_ONE = "Nearer to 1 is better"
 TABLES = {
     "What is removed, and what is kept": {
         "speckle_left": Column("Speckle left", LOWER, "The texture of even tissue, as a share of the input's"),

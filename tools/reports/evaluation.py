@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ...calibration.evaluation.run import Evaluation, Sample, SuiteScores
-from ...calibration.evaluation.scoring import Figure, Score
+from ...calibration.evaluation.scoring import Figure
 from .columns import COLUMNS, TABLES
 from .pages import render
 
@@ -21,20 +21,29 @@ _PRINTED = {
     "false_spots": "Spots",
     "gaps_kept": "Gaps",
 }
-_LEFT, _WIDTH, _BOTTOM, _HEIGHT, _LINE, _LABEL_WIDTH = 60, 680, 325, 300, 13, 150
+_WITH_SPREAD = ("psnr_db", "ssim")
+
+# The plot of quality against time, in the units of its SVG.
+_LEFT, _BOTTOM = 60, 325
+_WIDTH, _HEIGHT = 680, 300
+_LABEL_WIDTH, _LABEL_HEIGHT = 150, 13
 
 
 def cell(figures: Mapping[str, Figure], name: str, spread: bool = True) -> str:
     if name not in figures:
         return ""
-    figure, digits = figures[name], COLUMNS[name].digits if name in COLUMNS else 2
-    return f"{figure.mean:.{digits}f}" + f" ± {figure.sd:.{digits}f}" * (spread and name in ("psnr_db", "ssim"))
+    figure = figures[name]
+    digits = COLUMNS[name].digits if name in COLUMNS else 2
+    if spread and name in _WITH_SPREAD:
+        return f"{figure.mean:.{digits}f} ± {figure.sd:.{digits}f}"
+    return f"{figure.mean:.{digits}f}"
 
 
 def tables(suite: SuiteScores) -> dict[str, list[str]]:
     """The figures that this suite has, in groups narrow enough for a phone or a sheet of paper."""
     present = {name for score in suite.scores for name in score.figures}
-    return {title: names for title, table in TABLES.items() if (names := [name for name in table if name in present])}
+    groups = {title: [name for name in table if name in present] for title, table in TABLES.items()}
+    return {title: names for title, names in groups.items() if names}
 
 
 def verdict(evaluation: Evaluation) -> list[str]:
@@ -74,29 +83,24 @@ def _findings(suite: SuiteScores) -> Iterator[str]:
 @dataclass(frozen=True)
 class Plot:
     quality: str
-    points: list[tuple[int, int, int, str]]
-    across: list[tuple[int, str]]
+    points: list[tuple[int, int, int, str]]  # x, y, the label's y, and the label
+    across: list[tuple[int, str]]  # the place and text of each tick
     up: list[tuple[int, str]]
 
 
 def plot(suite: SuiteScores) -> Plot:
     referenced = "psnr_db" in suite.scores[0].figures
 
-    def quality(score: Score) -> float | None:
-        return score.mean("psnr_db") if referenced else score.detail_over_blur
-
-    marks = [
-        (math.log10(max(s.latency_ms, 0.01)), q, s.method) for s in suite.scores[1:] if (q := quality(s)) is not None
-    ]
+    marks = []
+    for score in suite.scores[1:]:
+        quality = score.mean("psnr_db") if referenced else score.detail_over_blur
+        if quality is not None:
+            marks.append((math.log10(max(score.latency_ms, 0.01)), quality, score.method))
     if not marks:
         return Plot("", [], [], [])
     times, qualities, _ = zip(*marks, strict=True)
-    first, last, low, high = (
-        math.floor(min(times)),
-        math.floor(max(times)) + 1,
-        min(qualities) - 0.01,
-        max(qualities) + 0.01,
-    )
+    first, last = math.floor(min(times)), math.floor(max(times)) + 1  # powers of ten
+    low, high = min(qualities) - 0.01, max(qualities) + 0.01
 
     def x(time: float) -> int:
         return int(_LEFT + _WIDTH * (time - first) / (last - first))
@@ -106,7 +110,7 @@ def plot(suite: SuiteScores) -> Plot:
 
     points: list[tuple[int, int, int, str]] = []
     for time, value, name in sorted(marks, key=lambda mark: -mark[1]):  # each label goes below those that it would hit
-        below = [label_y + _LINE for other_x, _, label_y, _ in points if abs(other_x - x(time)) < _LABEL_WIDTH]
+        below = [label_y + _LABEL_HEIGHT for other_x, _, label_y, _ in points if abs(other_x - x(time)) < _LABEL_WIDTH]
         points.append((x(time), y(value), max([y(value), *below]), name))
     return Plot(
         "PSNR in dB" if referenced else "Detail kept over the matched blur",
@@ -134,9 +138,9 @@ def print_evaluation(evaluation: Evaluation) -> None:
     console = Console(markup=False, highlight=False)
     for suite in evaluation.suites:
         names = [name for name in _PRINTED if name in suite.scores[0].figures]
-        table = Table("Method", "ms", *map(_PRINTED.__getitem__, names), "Over blur", box=None, pad_edge=False)
+        table = Table("Method", "ms", *(_PRINTED[name] for name in names), "Over blur", box=None, pad_edge=False)
         for score in suite.scores:
-            figures = (cell(score.figures, name, False) for name in names)
+            figures = (cell(score.figures, name, spread=False) for name in names)
             gain = "" if score.detail_over_blur is None else f"{score.detail_over_blur:+.2f}"
             table.add_row(score.method, f"{score.latency_ms:.1f}", *figures, gain)
         console.print(f"\n{suite.name}, {suite.cases} images", table)

@@ -17,7 +17,10 @@ from ..profiler.analysis import Moment, Profile, Run, Spread, dropped_frames, la
 from .pages import is_rendered, render
 
 Traces = Mapping[str, Sequence[Shown | Painted]]
-FILES = ("profile.json", "trace.json", "report.html")
+FIGURES_FILE = "profile.json"
+TRACE_FILE = "trace.json"
+PAGE_FILE = "report.html"
+FILES = (FIGURES_FILE, TRACE_FILE, PAGE_FILE)
 TEMPLATE = "profile.html"
 TIMELINE_POINTS = 900
 BINS = 45
@@ -40,7 +43,7 @@ STAGES = {
 
 def read_profile(folder: Path) -> Profile:
     try:
-        return msgspec.json.decode((folder / FILES[0]).read_text(encoding="utf-8-sig"), type=Profile)
+        return msgspec.json.decode((folder / FIGURES_FILE).read_text(encoding="utf-8-sig"), type=Profile)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise UnspeckleError(f"{folder} holds no readable profile; give the output folder of an earlier one") from error
 
@@ -51,11 +54,12 @@ def foreign_files(folder: Path) -> list[str]:
     def is_ours(name: str) -> bool:
         try:
             first_run = read_profile(folder).runs[0].name
-            if name == FILES[1]:
-                return bool(
-                    msgspec.json.decode((folder / name).read_bytes())["traceEvents"][0]["args"]["name"] == first_run
-                )
-            return name == FILES[0] or is_rendered(folder / name, TEMPLATE)
+            if name == TRACE_FILE:
+                first_event = msgspec.json.decode((folder / name).read_bytes())["traceEvents"][0]
+                return bool(first_event["args"]["name"] == first_run)
+            if name == PAGE_FILE:
+                return is_rendered(folder / name, TEMPLATE)
+            return True
         except (UnspeckleError, OSError, msgspec.DecodeError, LookupError, TypeError):
             return False
 
@@ -64,7 +68,9 @@ def foreign_files(folder: Path) -> list[str]:
 
 def counterpart(run: Run, earlier: Profile | None) -> Run | None:
     """The earlier run of the same name, or else the first."""
-    return next((each for each in earlier.runs if each.name == run.name), earlier.runs[0]) if earlier else None
+    if earlier is None:
+        return None
+    return next((each for each in earlier.runs if each.name == run.name), earlier.runs[0])
 
 
 def rows(run: Run) -> dict[str, Spread]:
@@ -75,7 +81,9 @@ def print_profile(profile: Profile, earlier: Profile | None) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
     for run in profile.runs:
         before = counterpart(run, earlier)
-        table = Table("ms", *Spread.__struct_fields__, *["p95 change"] * bool(before), box=None)
+        table = Table("ms", *Spread.__struct_fields__, box=None)
+        if before:
+            table.add_column("p95 change")
         for column in table.columns[1:]:
             column.justify = "right"
         for name, spread in rows(run).items():
@@ -90,14 +98,15 @@ def print_profile(profile: Profile, earlier: Profile | None) -> None:
 
 
 def summary(run: Run) -> list[str]:
-    statistics, worst = run.statistics, run.worst
+    statistics = run.statistics
+    worst = run.worst
     drops = ", ".join(f"{count} {reason}" for reason, count in statistics.dropped.items()) or "none"
     slowest = max(worst.stages_ms, key=worst.stages_ms.__getitem__)
     verdict = "Within" if run.within_budget else "MISSED"
-    lapse = f", and {run.unfiltered} of {statistics.shown} frames went out unfiltered" * bool(run.unfiltered)
+    unfiltered = f", and {run.unfiltered} of {statistics.shown} frames went out unfiltered" if run.unfiltered else ""
     engines = ", ".join(f"{count} by {name}" for name, count in statistics.engines.items())
     return [
-        f"{verdict} the budget of {statistics.budget_ms:g} ms: p99 with drops is {run.due_ms.p99:.1f} ms{lapse}.",
+        f"{verdict} the budget of {statistics.budget_ms:g} ms: p99 with drops is {run.due_ms.p99:.1f} ms{unfiltered}.",
         f"Shown: {statistics.shown} of {statistics.captured} ({engines}). Dropped: {drops}.",
         f"Worst: frame {worst.number} at {worst.at_s:.2f} s took {worst.latency_ms:.1f} ms, "
         f"{worst.stages_ms[slowest]:.1f} of them in {slowest}.",
@@ -109,11 +118,13 @@ def perfetto_events(traces: Traces) -> list[dict[str, object]]:
     """In the Trace Event format: a process for each run, and a track for each stage."""
     events: list[dict[str, object]] = []
     for process, (name, trace) in enumerate(traces.items(), 1):
-        frames, tracks = [record for record in trace if isinstance(record, Shown)], dict[str, int]()
+        frames = [record for record in trace if isinstance(record, Shown)]
+        tracks: dict[str, int] = {}
         painted = {record.number: record.paint_ms for record in trace if isinstance(record, Painted)}
         events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": name}})
         for frame in frames:
-            start_ns, stamps_ns = frame.captured_ns, dict(frame.stamps_ns)
+            start_ns = frame.captured_ns
+            stamps_ns = dict(frame.stamps_ns)
             if frame.number in painted:
                 stamps_ns["paint"] = max(stamps_ns["sink"], frame.captured_ns + round(painted[frame.number] * 1e6))
             for stage, end_ns in stamps_ns.items():
@@ -129,9 +140,11 @@ def perfetto_events(traces: Traces) -> list[dict[str, object]]:
 def _charts(run: Run, trace: Sequence[Shown | Painted]) -> dict[str, object]:
     """Places are in percent of a chart's width and height."""
     frames = [record for record in trace if isinstance(record, Shown)]
-    shown, dropped = [Moment(frame.captured_ns, latency_ms(frame)) for frame in frames], dropped_frames(frames)
+    shown = [Moment(frame.captured_ns, latency_ms(frame)) for frame in frames]
+    dropped = dropped_frames(frames)
     top_ms = 1.15 * max(run.statistics.budget_ms, run.due_ms.max)
-    start_ns, span_ns = shown[0].due_ns, max(1, max(shown + dropped).due_ns - shown[0].due_ns)
+    start_ns = shown[0].due_ns
+    span_ns = max(1, max(shown + dropped).due_ns - start_ns)
 
     def points(moments: list[Moment]) -> list[tuple[float, float]]:
         """The worst of each stretch, so that a long run's spikes still show."""
@@ -166,10 +179,6 @@ def write_reports(folder: Path, profile: Profile, traces: Traces, earlier: Profi
         counterpart=counterpart,
         stages=STAGES,
     )
-    contents = (
-        msgspec.json.format(msgspec.json.encode(profile)),
-        msgspec.json.encode({"traceEvents": perfetto_events(traces)}),
-        page,
-    )
-    for name, content in zip(FILES, contents, strict=True):
-        write_atomically(folder / name, content)
+    write_atomically(folder / FIGURES_FILE, msgspec.json.format(msgspec.json.encode(profile)))
+    write_atomically(folder / TRACE_FILE, msgspec.json.encode({"traceEvents": perfetto_events(traces)}))
+    write_atomically(folder / PAGE_FILE, page)

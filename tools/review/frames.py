@@ -1,6 +1,7 @@
 """Any frame of any file, as `replay` would write it, in bounded memory.
 
-A frame depends on those before it, so the way to one that is not at hand leads from the file's start.
+A frame depends on those before it. So going back beyond the cache, or changing a setting, filters the file again from
+frame 0.
 """
 
 import time
@@ -19,7 +20,8 @@ from ...stream.files import open_recording
 from ...stream.frame import Facts, FilteredArea, FilterStatus, Frame, Tally
 from ..replay.filtering import RecordingFilter
 
-KEPT_BYTES, TRACKS_KEPT = 256 << 20, 3
+KEPT_BYTES = 256 << 20
+TRACKS_KEPT = 3
 
 
 class Setting(NamedTuple):
@@ -42,15 +44,22 @@ class _Track:
     """One pass through a file."""
 
     def __init__(self, path: Path, despeckler: Despeckler, deinterlace: bool) -> None:
-        recording, self._despeckler, self._depth = open_recording(path), despeckler, BitDepth()
-        self._pictures, self._filter = recording.pictures(), RecordingFilter(recording, despeckler, deinterlace)
+        recording = open_recording(path)
+        self._despeckler = despeckler
+        self._depth = BitDepth()
+        self._pictures = recording.pictures()
+        self._filter = RecordingFilter(recording, despeckler, deinterlace)
         self.done = 0
 
     def step(self) -> Reviewed | None:
-        if (stored := next(self._pictures, None)) is None:
+        stored = next(self._pictures, None)
+        if stored is None:
             return None
-        (picture, step), engine = self._filter.step(stored), self._despeckler
-        mask, index, self.done = step.mask, self.done, self.done + 1
+        picture, step = self._filter.step(stored)
+        index = self.done
+        self.done += 1
+        engine = self._despeckler
+        mask = step.mask
         area = FilteredArea(mask.box, picture.pixels[mask.box.slices], np.packbits(mask.tissue)) if mask else None
         status = FilterStatus(
             engine.engine,
@@ -83,28 +92,35 @@ class Frames:
         return despeckler
 
     def seek(self, setting: Setting, index: int, patience_s: float) -> Reviewed | int:
-        """That frame, or the last one if there are fewer. If time runs out, how many frames of the way are done."""
+        """That frame, or the last one if there are fewer. If time runs out, how many frames are filtered so far."""
         if found := self._kept.get((setting, index)):
             self._kept.move_to_end((setting, index))
             return found
-        track, deadline = self._tracks.pop(setting, None), time.monotonic() + patience_s
+        deadline = time.monotonic() + patience_s
+        track = self._tracks.pop(setting, None)
         if track is None or track.done > index:
             track = _Track(setting.path, self.despeckler(setting.engine, setting.strength), self._deinterlace)
-        while track.done <= index and (reviewed := track.step()):
+        while track.done <= index:
+            reviewed = track.step()
+            if reviewed is None:
+                break
             self._keep((setting, track.done - 1), reviewed)
             if time.monotonic() > deadline and track.done <= index:
-                self._put_by(setting, track)
+                self._keep_track(setting, track)
                 return track.done
-        self._put_by(setting, track)
-        return self.seek(setting, min(index, track.done - 1), patience_s)
+        self._keep_track(setting, track)
+        return self.seek(setting, min(index, track.done - 1), patience_s)  # which is now in the cache
 
-    def _put_by(self, setting: Setting, track: _Track) -> None:
+    def _keep_track(self, setting: Setting, track: _Track) -> None:
         self._tracks[setting] = track
         if len(self._tracks) > TRACKS_KEPT:
             self._tracks.popitem(last=False)
 
     def _keep(self, key: tuple[Setting, int], reviewed: Reviewed) -> None:
-        self._kept_bytes += reviewed.nbytes - (self._kept.pop(key).nbytes if key in self._kept else 0)
+        if key in self._kept:
+            self._kept_bytes -= self._kept.pop(key).nbytes
         self._kept[key] = reviewed
+        self._kept_bytes += reviewed.nbytes
         while self._kept_bytes > KEPT_BYTES and len(self._kept) > 1:
-            self._kept_bytes -= self._kept.popitem(last=False)[1].nbytes
+            _, oldest = self._kept.popitem(last=False)
+            self._kept_bytes -= oldest.nbytes

@@ -36,17 +36,21 @@ class Query(msgspec.Struct):
 
 class Review:
     def __init__(self, order: ReplaySettings, files: Sequence[Path], folder: Path) -> None:
-        self._order, self._files, self._folder = order, files, folder
+        self._order = order
+        self._files = files
+        self._folder = folder
         self._first = find_engine(order.settings.engine).name
         self._engines = {name: name for name in ENGINES} | {self._first: order.settings.engine}
-        self._frames, self._thread = Frames(order.settings, order.deinterlace), ThreadPoolExecutor(1, "review")
+        self._frames = Frames(order.settings, order.deinterlace)
+        self._thread = ThreadPoolExecutor(1, "review")
         self._frames.despeckler(order.settings.engine, order.settings.strength)  # wrong settings fail now
 
     def routes(self) -> list[web.RouteDef]:
-        handlers = {"/file": self._file, "/frame": self._frame, "/export": self._export}
         return [
             web.get("/contents", self._contents),
-            *(web.get(path, partial(self._answer, each)) for path, each in handlers.items()),
+            web.get("/file", partial(self._answer, self._file)),
+            web.get("/frame", partial(self._answer, self._frame)),
+            web.get("/export", partial(self._answer, self._export)),
         ]
 
     async def _contents(self, request: web.Request) -> web.StreamResponse:
@@ -59,7 +63,8 @@ class Review:
     ) -> web.StreamResponse:
         try:
             query = msgspec.convert(dict(request.query), Query, strict=False)
-            if query.file >= len(self._files) or {query.engine, query.beside} - {"", *self._engines}:
+            are_engines_known = all(name in self._engines for name in (query.engine, query.beside) if name)
+            if query.file >= len(self._files) or not are_engines_known:
                 raise web.HTTPNotFound(text="There is no such file or engine. Reload the page.")
             return await handler(request, query, self._files[query.file])
         except (UnspeckleError, msgspec.ValidationError, OSError) as error:
