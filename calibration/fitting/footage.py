@@ -30,7 +30,10 @@ from ..data.scans import grey, scan_files, spread_frames
 
 log = logging.getLogger(__name__)
 
-FEWEST_FRAMES, FEWEST_DIFFERENT, MOST_FRAMES = 10, 6, 48
+FEWEST_FRAMES = 10
+FEWEST_DIFFERENT = 6
+MOST_FRAMES = 48
+FRAMES_OF_EACH_FILE = 4  # at least, however many files there are
 LEAST_CHANGE = 0.25  # grey levels, on average: a codec's flicker on a frozen picture stays below it
 FIRST_FRAME_S = 15.0
 
@@ -51,15 +54,24 @@ def _is_scan(path: Path) -> bool:
 
 
 def _from_files(source: Path, ledger: Ledger) -> dict[Path, list[Pixels]]:
-    ledger.update(dict.fromkeys(scan_files(source) if source.is_dir() else [], NO_PICTURE))
-    paths = [*filter(_is_scan, ledger)] if source.is_dir() else [source]
+    if source.is_dir():
+        ledger.update(dict.fromkeys(scan_files(source), NO_PICTURE))
+        paths = [path for path in ledger if _is_scan(path)]
+    else:
+        paths = [source]
+    if not paths:
+        return {}
     ledger.update(dict.fromkeys(paths, f"beyond the {MOST_FRAMES} files that are sampled"))
-    paths = paths[:: math.ceil(len(paths) / MOST_FRAMES) or 1]
-    return {path: list(spread_frames(path, max(4, MOST_FRAMES // len(paths)))) for path in paths}
+    paths = paths[:: math.ceil(len(paths) / MOST_FRAMES)]
+    frames_each = max(FRAMES_OF_EACH_FILE, MOST_FRAMES // len(paths))
+    return {path: list(spread_frames(path, frames_each)) for path in paths}
 
 
 def _from_live(name: str, seconds: float, keys: Path | None) -> list[Pixels]:
-    source, frames, stop, outcome = open_source(name, Playback(keys=keys)), [], threading.Event(), Future[None]()
+    source = open_source(name, Playback(keys=keys))
+    frames: list[Pixels] = []
+    stop = threading.Event()
+    outcome = Future[None]()
     first_frame = threading.Event()
 
     def read() -> None:
@@ -76,7 +88,8 @@ def _from_live(name: str, seconds: float, keys: Path | None) -> list[Pixels]:
         first_frame.set()
 
     # On a thread of its own, because a read from a device whose cable is out may never return.
-    (reader := threading.Thread(target=read, daemon=True)).start()
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
     if not first_frame.wait(FIRST_FRAME_S):
         stop.set()
         raise UnspeckleError(f"no frame came from {redacted(name)} in {FIRST_FRAME_S:g} s; check that it is sending")
@@ -97,22 +110,31 @@ def _differ(one: MaskedFrame, other: MaskedFrame) -> bool:
 
 def gather(source: str, seconds: float, keys: Path | None = None, ledger: Ledger | None = None) -> list[MaskedFrame]:
     """Frames of one size, in order, each different from the one before."""
-    path, ledger = Path(source), Ledger() if ledger is None else ledger
+    if ledger is None:
+        ledger = Ledger()
+    path = Path(source)
     is_recorded = path.exists() or is_pattern(path)
     clips = _from_files(path, ledger) if is_recorded else {path: _from_live(source, seconds, keys)}
     sizes = Counter(frame.shape[:2] for clip in clips.values() for frame in clip)
     size, count = sizes.most_common(1)[0] if sizes else ((0, 0), 0)
     if count < FEWEST_FRAMES:
-        of_one_size = " of one size" * (len(sizes) > 1)
+        of_one_size = " of one size" if len(sizes) > 1 else ""
         raise UnspeckleError(f"the source is too short: {count} frame(s){of_one_size}; give {FEWEST_FRAMES} or more")
     if len(sizes) > 1:
         log.warning("Left out %d frame(s) that are not %d×%d", sizes.total() - count, size[1], size[0])
     shots = []
     for path, clip in clips.items():
         fitting = [frame for frame in clip if frame.shape[:2] == size]
-        shots += (found := _with_masks(fitting))
-        if is_recorded:
-            ledger[path] = USED if found else "no tissue" if fitting else f"not {size[1]}×{size[0]}"
+        found = _with_masks(fitting)
+        shots += found
+        if not is_recorded:
+            continue
+        if found:
+            ledger[path] = USED
+        elif fitting:
+            ledger[path] = "no tissue"
+        else:
+            ledger[path] = f"not {size[1]}×{size[0]}"
     if len(shots) < FEWEST_FRAMES:
         raise UnspeckleError("this is not ultrasound, or the probe is in air: no tissue was found; give B-mode video")
     different = [shots[0], *(after for before, after in pairwise(shots) if _differ(before, after))]
@@ -122,7 +144,9 @@ def gather(source: str, seconds: float, keys: Path | None = None, ledger: Ledger
 
 
 def _with_masks(frames: Sequence[Pixels]) -> list[MaskedFrame]:
-    despeckler, depth, shots = Despeckler("prssd-fast", "openvino"), BitDepth(), []
+    despeckler = Despeckler("prssd-fast", "openvino")
+    depth = BitDepth()
+    shots = []
     cine = despeckler.cine()
     for frame in frames:
         assert despeckler.loaded

@@ -1,5 +1,6 @@
 """Decides whether an adapted network is better, from frames that it never saw."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -22,11 +23,23 @@ from .footage import MaskedFrame
 from .measuring import speckle_windows
 from .twin import fit_twin
 
-SCENES, UNIFORM_SCENES, REAL_FRAMES = 24, 6, 6
+SCENES = 24
+UNIFORM_SCENES = 6
+REAL_FRAMES = 6
 USUAL_GRAIN_PX = 5.0
+LARGEST_TARGET_SCALE = 1.8
+HIGHEST_PSNR_DB = 60  # so that one all but perfect scene cannot carry the mean
+
+# How an adapted network must compare with the general one.
 LEAST_GAIN_DB = 1.0  # the simulation flatters a network that trained on its like, by up to about this much
-MOST_LOST_OVER_BLUR, MOST_CONTRAST_LOST, MOST_SHIFT = 0.01, 0.1, 1.5
-MOST_LAYERS_LOST, MOST_GAPS_LOST, MOST_SPOTS_GAINED = 0.01, 0.03, 1  # about what chance alone gives
+MOST_LOST_OVER_BLUR = 0.01
+MOST_CONTRAST_LOST = 0.1
+MOST_SHIFT = 1.5  # grey levels
+MOST_SHIFT_GAINED = 0.25  # as a share of the general network's own shift, where that allows more
+# These three are about what chance alone gives.
+MOST_LAYERS_LOST = 0.01
+MOST_GAPS_LOST = 0.03
+MOST_SPOTS_GAINED = 1
 
 
 @dataclass(frozen=True)
@@ -57,16 +70,13 @@ class Test:
 
 def _transplanted(scene: Scan, window: Window) -> Scan:
     """Real speckle, as it is, on known anatomy."""
-    middle = np.s_[WINDOW : 2 * WINDOW, WINDOW : 2 * WINDOW]
-    return Scan(
-        Processing().store(scene.truth[middle] + faded(window.texture, scene.truth[middle])), scene.truth[middle]
-    )
+    truth = scene.truth[WINDOW : 2 * WINDOW, WINDOW : 2 * WINDOW]
+    return Scan(Processing().store(truth + faded(window.texture, truth)), truth)
 
 
 def _psnr_db(method: Method, scenes: Sequence[Scan]) -> float:
-    return float(
-        np.mean([min(cv2.PSNR(method(each.speckled).astype(np.float32), each.truth, 255), 60) for each in scenes])
-    )
+    each_db = [cv2.PSNR(method(scene.speckled).astype(np.float32), scene.truth, 255) for scene in scenes]
+    return float(np.minimum(each_db, HIGHEST_PSNR_DB).mean())
 
 
 def in_its_box(shot: MaskedFrame) -> tuple[Pixels, Pixels]:
@@ -76,11 +86,12 @@ def in_its_box(shot: MaskedFrame) -> tuple[Pixels, Pixels]:
 
 class Judge:
     def __init__(self, held_aside: Sequence[MaskedFrame], measured: Measurements) -> None:
-        self._windows, self._measured = speckle_windows(held_aside), measured
+        self._windows = speckle_windows(held_aside)
+        self._measured = measured
         # No scanner can show a lesion smaller than its own grain.
         grain_px = np.mean([np.sqrt(each.axial_px * each.lateral_px) for each in measured.grain] or USUAL_GRAIN_PX)
-        scale = float(np.clip(grain_px / USUAL_GRAIN_PX, 1, 1.8))
-        images = map(in_its_box, held_aside[:: -(-len(held_aside) // REAL_FRAMES)])
+        scale = float(np.clip(grain_px / USUAL_GRAIN_PX, 1, LARGEST_TARGET_SCALE))
+        images = map(in_its_box, held_aside[:: math.ceil(len(held_aside) / REAL_FRAMES)])
         self.cases = [
             Case(image, None, even_patches(image, tissue), seed, tissue=tissue, target_scale=scale)
             for seed, (image, tissue) in enumerate(images)
@@ -91,21 +102,25 @@ class Judge:
 
     def prepare(self) -> None:
         """Before any `marks`."""
-        twin, rng = fit_twin(self._windows, self._measured, seed=1), np.random.default_rng(5)
-        self._scenes, self._control = [twin.scene(rng) for _ in range(SCENES)], Control(self.cases)
+        twin = fit_twin(self._windows, self._measured, seed=1)
+        rng = np.random.default_rng(5)
+        self._scenes = [twin.scene(rng) for _ in range(SCENES)]
+        self._control = Control(self.cases)
         self._uniform = [twin.uniform(rng).speckled for _ in range(UNIFORM_SCENES)]
 
     def marks(self, method: Method) -> Marks:
         score = self._control.beside(measure("", method, self.cases)[0])
+        transplants = list(map(_transplanted, cycle(self._scenes), self._windows[::2]))
+        spots = sum(false_spots(each.astype(np.float32), method(each).astype(np.float32)) for each in self._uniform)
         return Marks(
-            _psnr_db(method, self._scenes),
-            _psnr_db(method, [*map(_transplanted, cycle(self._scenes), self._windows[::2])]),
-            score.mean("detail_kept"),
-            score.detail_over_blur or 0,
-            score.mean("mean_shift"),
-            score.mean("layers_kept") if "layers_kept" in score.figures else None,
-            sum(false_spots(each.astype(np.float32), method(each).astype(np.float32)) for each in self._uniform),
-            score.mean("gaps_kept"),
+            simulated_psnr_db=_psnr_db(method, self._scenes),
+            transplant_psnr_db=_psnr_db(method, transplants),
+            detail_kept=score.mean("detail_kept"),
+            detail_over_blur=score.detail_over_blur or 0,
+            mean_shift=score.mean("mean_shift"),
+            layers_kept=score.mean("layers_kept") if "layers_kept" in score.figures else None,
+            false_spots=spots,
+            gaps_kept=score.mean("gaps_kept"),
         )
 
 
@@ -117,7 +132,7 @@ def compare(before: Marks, after: Marks) -> list[Test]:
         return Test(name, objection, was, getattr(after, field), was + change, higher_is_better)
 
     fades = "it keeps less of small targets put into them"
-    shift_room = max(0.25 * before.mean_shift, MOST_SHIFT - before.mean_shift)
+    shift_room = max(MOST_SHIFT_GAINED * before.mean_shift, MOST_SHIFT - before.mean_shift)
     gains_little = f"it gains under {LEAST_GAIN_DB} dB on a simulation of the frames held aside"
     tests = [
         test("simulated_psnr_db", "PSNR on a simulation fitted to them, dB", gains_little, LEAST_GAIN_DB),

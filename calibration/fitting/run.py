@@ -1,6 +1,7 @@
 """One calibration, from frames to a scanner record, within a time limit."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -43,14 +44,16 @@ def run_calibration(
     measured = measure_scanner(shots)
     scanner = Scanner(FORMAT_VERSION, measured, time_engines(shots[0].frame, settings.runtime, settings.threads), None)
     cut = round(len(shots) * (1 - HELD_ASIDE_SHARE))
-    taught, judge = shots[:cut], Judge(shots[cut:], measured)
+    taught = shots[:cut]
+    judge = Judge(shots[cut:], measured)
     engines: dict[str, Method] = {
         "before": replace(settings, runtime="openvino", region="all", strength=1).despeckler()
     }
     tests: list[Test] = []
 
     def concluded(verdict: str, network: bytes | None = None) -> Calibration:
-        samples, maps = _samples(judge, engines), patch_maps(judge.cases)
+        samples = _samples(judge, engines)
+        maps = patch_maps(judge.cases)
         return Calibration(changed(scanner, network=network), verdict, samples, maps, tests)
 
     if not measured.grain:
@@ -58,7 +61,8 @@ def run_calibration(
         return concluded(f"There is too little even tissue to measure the speckle in, or to adapt prssd. {remedy}")
     if deadline is None:
         return concluded("prssd was not adapted.")
-    if not (windows := speckle_windows(taught)) or not judge.is_able():
+    windows = speckle_windows(taught)
+    if not windows or not judge.is_able():
         return concluded("prssd was not adapted: these frames have too little even, mid-grey tissue to test it on.")
     from ..training.devices import open_devices
     from .adaptation import Adaptation
@@ -68,30 +72,31 @@ def run_calibration(
     started = time.monotonic()
     before = judge.marks(engines["before"])
     now = time.monotonic()
-    # A trial in torch takes about twice as long as that one did.
-    if (seconds := deadline - now - 2 * len(CANDIDATES) * (now - started) - EXPORT_S) < SHORTEST_TRAINING_S:
+    judging_s = 2 * len(CANDIDATES) * (now - started)  # in torch, each takes about twice as long as that one did
+    seconds = deadline - now - judging_s - EXPORT_S
+    if seconds < SHORTEST_TRAINING_S:
         return concluded("prssd was not adapted: measuring left no time for it. Raise --minutes.")
     log.info("Adapting prssd for up to %.0f s", seconds)
     with open_devices(device, "auto", settings.threads) as devices:
         adaptation = Adaptation(twin, taught, seconds, devices, advance)
-    reasons = []
+    rejected = []
     for share, strength in CANDIDATES:
         engines["after"] = adaptation.method(share, strength)
-        tests = compare(before, after := judge.marks(engines["after"]))
-        if not (reason := objection(tests)):
+        after = judge.marks(engines["after"])
+        tests = compare(before, after)
+        if not objection(tests):
             gain_db = after.simulated_psnr_db - before.simulated_psnr_db
             how = f"{adaptation.steps} steps, taken at {share:.0%}, with strength {strength:g}"
             verdict = f"The adapted prssd is kept ({how}): {gain_db:+.1f} dB on a simulation of the frames held aside."
             return concluded(verdict, adaptation.exported(share, strength))
-        reasons.append((reason, engines["after"], tests))
-    reason, engines["after"], tests = reasons[0]  # the report shows the whole adaptation
-    return concluded(f"The adapted prssd is not kept, as {reason}. The general one stays in use.")
+        rejected.append((engines["after"], tests))
+    engines["after"], tests = rejected[0]  # the report shows the whole adaptation
+    return concluded(f"The adapted prssd is not kept, as {objection(tests)}. The general one stays in use.")
 
 
 def _samples(judge: Judge, engines: dict[str, Method]) -> list[Sample]:
-    return [
-        Sample(
-            shown(case, case.image), None, {name: shown(case, engine(case.image)) for name, engine in engines.items()}
-        )
-        for case in judge.cases[:: -(-len(judge.cases) // PICTURES)]
-    ]
+    samples = []
+    for case in judge.cases[:: math.ceil(len(judge.cases) / PICTURES)]:
+        results = {name: shown(case, engine(case.image)) for name, engine in engines.items()}
+        samples.append(Sample(shown(case, case.image), None, results))
+    return samples
