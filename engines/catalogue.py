@@ -20,7 +20,7 @@ class Engine:
     summary: str
     file: Path | None = None  # a network, or a filter's settings
     cheaper: str | None = "prssd-fast"  # the next rung of the ladder
-    real_time: bool = True  # on a CPU
+    real_time: bool = True  # on a CPU. `live` first tries the others on small crops, as they may take seconds.
 
     @property
     def is_filter(self) -> bool:
@@ -49,11 +49,11 @@ ENGINES = {
             real_time=False,
         ),
         Engine("ddpm", "Conditional DDPM, distilled to one step", WEIGHTS / "ddpm-1.onnx", "prssd"),
-        Engine("ddpm-2", "The same with --steps 2", WEIGHTS / "ddpm-2.onnx", "ddpm"),
-        Engine("ddpm-4", "The same with --steps 4", WEIGHTS / "ddpm-4.onnx", "ddpm-2"),
-        Engine("mlnlm", "Maximum-likelihood non-local filter", WEIGHTS / "mlnlm.json", "prssd"),
+        Engine("ddpm-2", "The same with --steps 2", WEIGHTS / "ddpm-2.onnx", "ddpm", real_time=False),
+        Engine("ddpm-4", "The same with --steps 4", WEIGHTS / "ddpm-4.onnx", "ddpm-2", real_time=False),
+        Engine("mlnlm", "Maximum-likelihood non-local filter", WEIGHTS / "mlnlm.json", "prssd", real_time=False),
         Engine("mlnlm-local", "Its local form", WEIGHTS / "mlnlm-local.json"),
-        Engine("hybrid", "Adaptive hybrid of four filters", WEIGHTS / "hybrid.json", "prssd"),
+        Engine("hybrid", "Adaptive hybrid of four filters", WEIGHTS / "hybrid.json", "prssd", real_time=False),
         Engine("lprnn", "Logical-pool recurrent network", WEIGHTS / "lprnn.onnx", "prssd"),
         Engine(
             "lprnn-enhanced",

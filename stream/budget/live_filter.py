@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...engines.pixels.arrays import Pixels, same_pixels
 from ...engines.settings import Settings
+from ...engines.step import Step
 from ..frame import EngineChoice, Facts, FilteredArea, FilterStatus, Frame
 from .ladder import Ladder
 from .pacer import Pacer
@@ -17,77 +18,108 @@ from .trials import Trial, now_ms
 
 
 class LiveFilter:
+    """For each frame, the worker calls `should_skip`, then `process`, and `review` once the result has left."""
+
     def __init__(self, settings: Settings, budget_ms: float, fallback: bool) -> None:
         self._switcher = EngineSwitcher(settings, budget_ms, fallback, ThreadPoolExecutor(1, "trials"), now_ms)
-        self._pacer, self._strength = Pacer(budget_ms), settings.strength
+        self._pacer = Pacer(budget_ms)
         self._cine = self._switcher.first.cine(live=True)
-        self._is_to_filter = bool(self._switcher.first.loaded and settings.strength)
-        self._ladder: Ladder | None = None
+        self._first_strength = settings.strength
+        self._was_started_to_filter = bool(self._switcher.first.loaded and settings.strength)
+        self._ladder: Ladder | None = None  # on which the last frame ran
+        self._choice: EngineChoice | None = None
         self._previous: Frame | None = None
-        self._still: tuple[Pixels, float] | None = None
+        self._still_picture: Pixels | None = None
+        self._still_since_ms = 0.0
 
     def should_skip(self, facts: Facts) -> bool:
-        if not self._previous or self._previous.facts.warm_up:
+        if self._previous is None or self._previous.facts.warm_up:
             return False
-        gap_ms = (facts.captured_ns - self._previous.facts.captured_ns) / 1e6
-        return self._pacer.should_skip((facts.stamps_ns["to_worker"] - facts.captured_ns) / 1e6, gap_ms)
+        return self._pacer.should_skip(_age_ms(facts), _gap_ms(self._previous.facts, facts))
 
     def process(self, frame: Frame, choice: EngineChoice | None) -> Frame:
-        pixels, facts = frame.pixels, frame.facts
-        if facts.hints != self._cine.declared or (self._previous and self._previous.facts.warm_up):
+        facts = frame.facts
+        follows_warm_up = self._previous is not None and self._previous.facts.warm_up
+        if follows_warm_up or facts.hints != self._cine.declared:
             self._cine = self._switcher.first.cine(facts.hints, live=True)
-        ladder = self._ladder = self._switcher.ladder(choice.engine if choice else None, partial(self._trial, frame))
-        engine = self._cine.despeckler = ladder.engine
-        engine.strength = ladder.chosen.strength = choice.strength if choice else self._strength
-        geometry = self._cine.last.geometry if self._cine.last else None
-        step = self._cine.step(pixels, facts.used_bits)
-        clean, mask = step.pixels, step.mask
-        if step.geometry and step.geometry != geometry:
+        self._choice = choice
+        ladder = self._switcher.ladder(self._chosen_engine, partial(self._trial, frame))
+        self._ladder = ladder
+        ladder.set_strength(choice.strength if choice else self._first_strength)
+        self._cine.despeckler = ladder.engine
+
+        step_before = self._cine.last
+        step = self._cine.step(frame.pixels, facts.used_bits)
+        if step.geometry and (step_before is None or step.geometry != step_before.geometry):
             ladder.expect_compiling()
-        area = FilteredArea(mask.box, pixels[mask.box.slices], np.packbits(mask.tissue)) if mask else None
-        status = FilterStatus(
-            engine.engine,
-            engine.strength,
-            step.runtime,
-            self._switcher.offered,
-            filtered=mask is not None,
-            unchanged_ms=self._unchanged_ms(area.original if area else pixels),
+
+        area = None
+        if step.mask:
+            area = FilteredArea(step.mask.box, frame.pixels[step.mask.box.slices], np.packbits(step.mask.tissue))
+        self._watch_for_freeze(area.original if area else frame.pixels)
+        facts = replace(
+            facts, filter_status=self._status(step, ladder), stamps_ns={**facts.stamps_ns, **step.stamps_ns}
+        )
+        return Frame(step.pixels, facts.stamped("post"), area)
+
+    def review(self, frame: Frame, downstream_ms: float) -> None:
+        """`frame` is the one that `process` was last given. `downstream_ms` runs from the worker to the sinks."""
+        # A repeat costs next to nothing, so it says nothing of what a new picture costs.
+        is_new_picture = self._cine.last is not None and not self._cine.last.is_repeat
+        if self._previous is not None and not self._previous.facts.warm_up and is_new_picture:
+            self._observe(self._previous.facts, frame.facts, downstream_ms)
+        self._switcher.tend(self._chosen_engine, partial(self._trial, frame))
+        self._previous = frame
+
+    @property
+    def _chosen_engine(self) -> str | None:
+        return self._choice.engine if self._choice else None
+
+    def _observe(self, before: Facts, facts: Facts, downstream_ms: float) -> None:
+        assert self._ladder
+        stride = facts.tally.captured - before.tally.captured
+        if stride <= 0:  # the source has started again
+            return
+        age_ms = _age_ms(facts)
+        step_ms = (time.monotonic_ns() - facts.stamps_ns["to_worker"]) / 1e6
+        self._pacer.observe(age_ms, step_ms + downstream_ms, _gap_ms(before, facts), stride)
+        self._ladder.observe(age_ms + step_ms + downstream_ms, step_ms, self._pacer.interval_ms)
+
+    def _trial(self, frame: Frame) -> Trial:
+        frame_before = self._previous.pixels if self._previous else None
+        return Trial(self._cine, frame.pixels, frame_before, frame.facts.used_bits)
+
+    def _watch_for_freeze(self, image_area: Pixels) -> None:
+        """In the image area alone, as a frozen scanner's clock runs on."""
+        if self._still_picture is None or not same_pixels(self._still_picture, image_area):
+            self._still_picture = image_area
+            self._still_since_ms = now_ms()
+
+    def _status(self, step: Step, ladder: Ladder) -> FilterStatus:
+        engine = ladder.engine
+        loaded = engine.loaded or ladder.chosen.loaded
+        return FilterStatus(
+            engine=engine.engine,
+            strength=engine.strength,
+            runtime=step.runtime,
+            engines=self._switcher.offered,
+            filtered=step.mask is not None,
+            unchanged_ms=now_ms() - self._still_since_ms,
             chosen=ladder.chosen.engine,
             source_fps=1000 / self._pacer.interval_ms,
             share_shown=self._pacer.share_shown,
             share_filtered=step.share_filtered,
-            is_lapse=self._is_to_filter and not (engine.loaded and engine.strength),
-            choice=choice,
-            gpu_failure=loaded.gpu_failure[:255] if (loaded := engine.loaded or ladder.chosen.loaded) else "",
+            is_lapse=self._was_started_to_filter and not (engine.loaded and engine.strength),
+            choice=self._choice,
+            gpu_failure=loaded.gpu_failure[:255] if loaded else "",
             provenance=ladder.chosen.provenance,
         )
-        stamps_ns = {**facts.stamps_ns, **step.stamps_ns}
-        return Frame(clean, replace(facts, filter_status=status, stamps_ns=stamps_ns).stamped("post"), area)
 
-    def review(self, frame: Frame, downstream_ms: float) -> None:
-        """Tells the pacer and the governor how the frame that `process` was last given has fared."""
-        facts, before = frame.facts, self._previous.facts if self._previous else None
-        if (
-            self._ladder
-            and before
-            and not before.warm_up
-            and (steps := facts.tally.captured - before.tally.captured) > 0
-        ):
-            age_ms = (facts.stamps_ns["to_worker"] - facts.captured_ns) / 1e6
-            work_ms = (time.monotonic_ns() - facts.stamps_ns["to_worker"]) / 1e6
-            last = self._cine.last
-            if last and not (last.is_repeat and last.mask):  # a repeat says nothing of what the next frame costs
-                gap_ms = (facts.captured_ns - before.captured_ns) / 1e6
-                self._pacer.observe(age_ms, work_ms + downstream_ms, gap_ms, steps)
-            latency_ms = age_ms + work_ms + downstream_ms
-            self._ladder.review(latency_ms, work_ms, self._pacer.interval_ms, partial(self._trial, frame))
-        self._previous = frame
 
-    def _trial(self, frame: Frame) -> Trial:
-        return Trial(self._cine, frame.pixels, self._previous.pixels if self._previous else None, frame.facts.used_bits)
+def _age_ms(facts: Facts) -> float:
+    """When the frame reached the worker."""
+    return (facts.stamps_ns["to_worker"] - facts.captured_ns) / 1e6
 
-    def _unchanged_ms(self, image_area: Pixels) -> float:
-        """Of the image area alone, as a frozen scanner's clock runs on."""
-        if self._still is None or not same_pixels(self._still[0], image_area):
-            self._still = (image_area, now_ms())
-        return now_ms() - self._still[1]
+
+def _gap_ms(earlier: Facts, later: Facts) -> float:
+    return (later.captured_ns - earlier.captured_ns) / 1e6

@@ -40,7 +40,7 @@ class LiveDecoder:
 
     def _intact_frames(self, packet: Packet) -> list[av.VideoFrame]:
         if self._first_part is not None and are_one_frame(self._first_part, packet):
-            packet = copy_with(packet, bytes(self._first_part) + bytes(packet))
+            packet = copy_with(packet, memoryview(bytes(self._first_part) + bytes(packet)))
         self._first_part = None
 
         frames: list[av.VideoFrame] = []

@@ -57,8 +57,8 @@ class FfmpegSource(ReconnectingSource):
         if isinstance(error, av.error.ExitError):
             cause = "no answer"
         elif isinstance(error, av.FFmpegError):
-            cause = error.strerror
-            remedy = _REMEDIES.get(error.errno, remedy)
+            cause = str(error.strerror)
+            remedy = _REMEDIES.get(error.errno or 0, remedy)
         else:
             cause = "the stream ended"
         return SourceLostError(f"cannot read {redacted(self._location)}: {cause}", remedy)

@@ -52,4 +52,4 @@ def _copy_of_next_frame(container: InputContainer) -> "Packet | None":
         packet = next(container.demux(video=0))
     except BlockingIOError:
         return None
-    return copy_with(packet, packet) if packet.size else None
+    return copy_with(packet, memoryview(packet)) if packet.size else None

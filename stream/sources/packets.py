@@ -25,10 +25,10 @@ def are_one_frame(first: Packet, second: Packet) -> bool:
     return first.is_keyframe and second.is_keyframe and first.pts in (None, second.pts)
 
 
-def copy_with(packet: Packet, payload: "bytes | Packet") -> Packet:
+def copy_with(packet: Packet, payload: memoryview) -> Packet:
     """A packet with the same time and flags, which holds `payload` in memory of its own."""
-    copy: Packet = av.Packet(memoryview(payload).nbytes)  # made from a size, it has the padding that decoders read into
-    copy.update(payload)
+    copy: Packet = av.Packet(payload.nbytes)  # made from a size, it has the padding that decoders read into
+    memoryview(copy)[:] = payload
     copy.pts = packet.pts
     copy.time_base = packet.time_base
     copy.is_keyframe = packet.is_keyframe

@@ -1,10 +1,13 @@
+import re
 from itertools import cycle, groupby
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from unspeckle.stream.budget.governor import Governor
+from unspeckle.stream.budget.rules import RULES, Rule
 
 INTERVAL_MS, OVERHEAD_MS = 33.0, 2.0
 
@@ -103,6 +106,48 @@ def test_a_slow_trial_leaves_frames_unfiltered_only_briefly():
     _, frames, _ = simulate([18, 0], 10, lambda now_ms: 2.5 if now_ms < 2000 else 1)
     assert rungs_in_turn(frames) == [0, 1, 0]
     assert all(rung == 0 for now_ms, rung, _ in frames if now_ms > 4000)
+
+
+@pytest.mark.parametrize("costs_ms", [[27, 0], [24, 6, 0]])
+def test_trials_that_just_miss_back_off_too(costs_ms):
+    _, frames, trials = simulate(costs_ms, 60)
+    assert rungs_in_turn(frames) == [0, 1]
+    assert 10 < len(trials) <= 16
+
+
+def test_filtering_is_back_within_five_seconds_however_often_it_has_relapsed():
+    _, frames, _ = simulate([14, 0], 130, lambda now_ms: 2 if now_ms < 120_000 else 1, trial_load=lambda _: 1)
+    assert len(rungs_in_turn(frames)) > 20
+    assert all(rung == 0 for now_ms, rung, _ in frames if now_ms > 125_000)
+
+
+def test_an_engine_that_would_make_frames_wait_is_not_returned_to():
+    """At 30 fps, 40 ms is too slow for every frame, and every second frame is too few."""
+    for interval_ms, expected in ((50, 0), (1000 / 30, 1)):
+        governor = Governor(55, 3, 1, 0)
+        governor.observe(0, 12, 10, interval_ms)
+        governor.tried(1000, 0, 40)
+        governor.tried(2000, 0, 40)
+        assert governor.rung == expected
+
+
+def test_the_manual_gives_the_rules_as_they_are():
+    manual = (Path(__file__).parents[3] / "docs/latency.md").read_text()
+    rows = re.findall(
+        r"^\| ([\w ]+) \| (Latency|Step) \| ([\d.]+) × budget \| (\d+) of (\d+) \| (Yes|No) \|$", manual, re.M
+    )
+    documented = {
+        name.lower(): Rule(f"{measure.lower()}_ms", float(budgets), int(frames), int(window), ends == "Yes")
+        for name, measure, budgets, frames, window, ends in rows
+    }
+    assert documented == RULES
+
+
+def test_the_example_in_the_manual():
+    _, frames, trials = simulate([16, 9, 0], 12, lambda now_ms: 2.5 if now_ms < 6000 else 1, budget_ms=33)
+    changes = [next(group)[:2] for _, group in groupby(frames, lambda frame: frame[1])]
+    assert [(round(now_ms / 1000, 1), rung) for now_ms, rung in changes] == [(0, 0), (0.3, 1), (9.6, 0)]
+    assert [round(now_ms / 1000, 1) for now_ms in trials] == [1.3, 5.3, 9.3, 9.6]
 
 
 def test_a_trial_that_was_overtaken_by_a_step_down_is_ignored():

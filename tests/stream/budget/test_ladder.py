@@ -9,6 +9,7 @@ from unspeckle.engines.settings import Settings
 from unspeckle.stream.budget.switcher import EngineSwitcher
 
 BUDGET_MS, INTERVAL_MS = 33, 40
+FAILURES = [UnspeckleError("the GPU is out of memory"), RuntimeError("a library has failed")]
 
 
 class Feed:
@@ -34,10 +35,10 @@ class Feed:
 
     def finish_background(self):
         while self.waiting:
-            future, task, arguments = self.waiting.pop()
+            future, task, arguments = self.waiting.pop(0)
             try:
                 future.set_result(task(*arguments))
-            except UnspeckleError as error:
+            except Exception as error:
                 future.set_exception(error)
 
     def run(self, frames, chosen=None, background=True):
@@ -47,7 +48,8 @@ class Feed:
             ladder = self.switcher.ladder(chosen, lambda: self)
             engines.append(ladder.engine.engine)
             self.now_ms += INTERVAL_MS
-            ladder.review(self.costs_ms[engines[-1]] + 1, self.costs_ms[engines[-1]], INTERVAL_MS, lambda: self)
+            ladder.observe(self.costs_ms[engines[-1]] + 1, self.costs_ms[engines[-1]], INTERVAL_MS)
+            self.switcher.tend(chosen, lambda: self)
             if background:
                 self.finish_background()
         return engines
@@ -64,10 +66,11 @@ def test_the_published_networks_step_down_to_prssd_where_that_is_cheaper(engine,
     assert feed.run(300)[-1] == engine
 
 
-def test_a_hopeless_engine_never_sees_a_whole_frame():
-    feed = Feed("prssd-paper", **{"prssd-paper": 5 * BUDGET_MS})
+@pytest.mark.parametrize("engine", ["prssd-paper", "mlnlm", "hybrid"])
+def test_a_hopeless_engine_never_sees_a_whole_frame(engine):
+    feed = Feed(engine, **{engine: 5 * BUDGET_MS})
     assert set(feed.run(2000)) == {"prssd"}
-    assert "prssd-paper" not in feed.timed
+    assert engine not in feed.timed
 
 
 def test_a_pinned_engine_stays():
@@ -95,8 +98,45 @@ def test_the_last_choice_wins():
     assert feed.run(3, "lprnn") == ["prssd", "lprnn", "lprnn"]
 
 
-def test_an_engine_that_fails_or_is_not_offered_is_never_taken(caplog):
-    feed = Feed("prssd", ddpm=UnspeckleError("the GPU is out of memory"))
+def test_a_changeover_times_no_engine_that_the_picture_may_be_running_on():
+    feed = Feed("prssd", ddpm=15)
+    feed.run(1)
+    feed.timed.clear()
+    assert feed.run(3, "ddpm")[-1] == "ddpm"
+    assert feed.run(3, "prssd-fast")[-1] == "prssd-fast"
+    assert feed.timed == ["ddpm"]
+
+
+def test_no_trial_is_left_to_run_on_the_engine_that_a_changeover_brings():
+    feed = Feed("prssd", prssd=50)
+    assert set(feed.run(1) + feed.run(200, "prssd-fast", background=False)) == {"prssd-fast"}
+    assert len(feed.waiting) == 1  # the changeover alone, though a trial of prssd has long been due
+
+
+def test_a_changeover_knows_what_the_running_engine_costs_by_now():
+    feed = Feed("prssd", ddpm=20)
+    feed.run(1)
+    feed.costs_ms["prssd"] = 25  # no longer cheaper than ddpm, so no rung below it
+    feed.run(30)
+    feed.run(5, "ddpm")
+    feed.costs_ms["ddpm"] = 50
+    assert set(feed.run(30, "ddpm")) == {"ddpm", "prssd-fast"}
+
+
+@pytest.mark.parametrize("error", FAILURES)
+def test_the_picture_outlives_an_error_in_a_trial(error, caplog):
+    feed = Feed("prssd", prssd=50)
+    feed.run(1)
+    feed.costs_ms["prssd"] = error
+    assert set(feed.run(2000)) == {"prssd-fast"}
+    assert caplog.text.count("A trial of prssd failed") == 1
+    feed.costs_ms["prssd"] = 12
+    assert feed.run(1000)[-1] == "prssd"
+
+
+@pytest.mark.parametrize("error", FAILURES)
+def test_an_engine_that_fails_or_is_not_offered_is_never_taken(error, caplog):
+    feed = Feed("prssd", ddpm=error)
     assert set(feed.run(5, "ddpm") + feed.run(5, "mine.onnx")) == {"prssd"}
     assert "ddpm" not in feed.switcher.offered
     assert caplog.text.count("ddpm is not available") == 1
