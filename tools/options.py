@@ -9,6 +9,8 @@ from typer import Argument, BadParameter, Option
 
 from ..engines.catalogue import DEFAULT_STRENGTH, with_steps
 from ..engines.settings import Settings
+from ..stream.sinks import SINK_CHOICES
+from ..stream.sources import SOURCE_CHOICES
 
 DEFAULT_BUDGET_MS = 33.0
 VIEWER_PORT = 8765
@@ -37,7 +39,7 @@ SamplerSteps = Annotated[int | None, Option("--steps", help="For ddpm: 1, 2 or 4
 Temporal = Annotated[bool, Option(help="Steady cines and live feeds from frame to frame.")]
 Scanner = Annotated[str | None, Option(metavar="FILE", help="A file from `unspeckle calibrate`.")]
 
-Source = Annotated[str, Argument(help="A file, phantom, /dev/videoN, rtsp://, gst:PIPELINE, igtl:// or tcp://.")]
+Source = Annotated[str, Argument(help=f"One of {SOURCE_CHOICES}.")]
 Fps = Annotated[float | None, Option(callback=_positive, help="Replaces a file's own frame rate.")]
 Loop = Annotated[bool, Option("--loop", help="Play a file again and again.")]
 Seconds = Annotated[float | None, Option(callback=_positive, help="Stop after this long, not counting the warm-up.")]
@@ -47,12 +49,7 @@ BudgetMs = Annotated[float, Option(callback=_positive, help="From capture to the
 Fallback = Annotated[bool, Option(help="Step down to cheaper engines to hold the budget.")]
 MetricsPort = Annotated[int | None, Option(min=1, max=65535, help="Serve Prometheus metrics on this loopback port.")]
 TraceFile = Annotated[Path | None, Option(hidden=True)]
-Sinks = Annotated[
-    list[str] | None,
-    Option(
-        "--to", help="browser, window, null, a file, gst:PIPELINE or igtl://. May be repeated.", show_default="browser"
-    ),
-]
+Sinks = Annotated[list[str] | None, Option("--to", help=f"{SINK_CHOICES}. May be repeated.", show_default="browser")]
 Stats = Annotated[Path | None, Option(dir_okay=False, help="Write statistics to this JSON file at the end.")]
 Host = Annotated[str, Option(help="Where the viewer listens. Beyond loopback it asks for a token.")]
 Port = Annotated[int, Option(min=0, max=65535, help="The viewer's port. 0 takes a free one.")]

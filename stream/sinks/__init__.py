@@ -2,22 +2,23 @@
 
 from ...engines.errors import UnspeckleError
 from ..endpoints.addresses import redacted
-from ..endpoints.registry import find_class
+from ..endpoints.registry import Endpoint, choices, find_class
 from .contract import Sink, SinkContext
 
 _SINKS = (
-    (r"browser", "browser", "BrowserSink"),
-    (r"window", "window", "WindowSink"),
-    (r"null", "contract", "Sink"),
-    (r"gst:.*", "gstreamer", "GstSink"),
-    (r"igtl://.*", "igtl", "IgtlSink"),
-    (r"(?!\w\w+:).*\.\w+", "file", "FileSink"),
+    Endpoint("browser", r"browser", "browser", "BrowserSink"),
+    Endpoint("window", r"window", "window", "WindowSink"),
+    Endpoint("null", r"null", "contract", "Sink"),
+    Endpoint("gst:PIPELINE", r"gst:.*", "gstreamer", "GstSink"),
+    Endpoint("igtl://HOST:PORT", r"igtl://.*", "igtl", "IgtlSink"),
+    Endpoint("a video file", r"(?!\w\w+:).*\.\w+", "file", "FileSink"),
 )
+SINK_CHOICES = choices(_SINKS)
 
 
 def open_sink(name: str, context: SinkContext) -> Sink:
-    if (kind := find_class(name, __name__, _SINKS, "unspeckle.sinks")) is None:
-        choices = "browser, window, null, a video file, gst:PIPELINE or igtl://HOST:PORT"
-        raise UnspeckleError(f"unknown sink {redacted(name)!r}; choose {choices}")
+    kind = find_class(name, __name__, _SINKS, "unspeckle.sinks")
+    if kind is None:
+        raise UnspeckleError(f"unknown sink {redacted(name)!r}; choose {SINK_CHOICES}")
     sink: Sink = kind(name, context)
     return sink

@@ -5,24 +5,25 @@ import re
 
 from ...engines.errors import UnspeckleError
 from ..endpoints.addresses import redacted
-from ..endpoints.registry import find_class
+from ..endpoints.registry import Endpoint, choices, find_class
 from .contract import Playback, Source
 
 _SOURCES = (
-    (r"phantom(:[0-9]{1,9}x[0-9]{1,9})?", "phantom", "PhantomSource"),
-    (r"timecode", "timecode", "TimecodeSource"),
-    (r"(tcp|ipc)://.*", "link", "LinkSource"),
-    (r"/dev/(video|v4l/).*", "grabber", "GrabberSource"),
-    (r"rtsps?://.*", "rtsp", "RtspSource"),
-    (r"gst:.*", "gstreamer", "GstSource"),
-    (r"igtl://.*", "igtl", "IgtlSource"),
+    Endpoint("phantom", r"phantom(:[0-9]{1,9}x[0-9]{1,9})?", "phantom", "PhantomSource"),
+    Endpoint("", r"timecode", "timecode", "TimecodeSource"),
+    Endpoint("/dev/videoN", r"/dev/(video|v4l/).*", "grabber", "GrabberSource"),
+    Endpoint("rtsp://", r"rtsps?://.*", "rtsp", "RtspSource"),
+    Endpoint("gst:PIPELINE", r"gst:.*", "gstreamer", "GstSource"),
+    Endpoint("igtl://", r"igtl://.*", "igtl", "IgtlSource"),
+    Endpoint("tcp://", r"(tcp|ipc)://.*", "link", "LinkSource"),
 )
+SOURCE_CHOICES = f"a file, {choices(_SOURCES)}"
 
 
 def open_source(name: str, playback: Playback) -> Source:
     kind = find_class(name, __name__, _SOURCES, "unspeckle.sources")
     if kind is None and re.match(r"\w\w+:/", name) and not os.path.exists(name):
-        raise UnspeckleError(f"unknown source {redacted(name)}; use rtsp://, igtl://, tcp:// or gst:PIPELINE")
+        raise UnspeckleError(f"unknown source {redacted(name)}; use {SOURCE_CHOICES}")
     if kind is None:
         from .file import FileSource
 
