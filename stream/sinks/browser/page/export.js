@@ -17,7 +17,8 @@ export function offerExport(current, ask) {
     write(byId("export-status"), "Writing…");
     byId("save").disabled = true;
     try {
-      const reply = await ask("export", { file, engine, beside, strength, frame: first, last, kind: byId("kind").value });
+      const kind = byId("kind").value;
+      const reply = await ask("export", { file, engine, beside, strength, frame: first, last, kind });
       const stem = name.split("/").at(-1).replace(/\.\w+$/, "");
       download(await reply.blob(), `${stem}-${engine}-${first}-${last}${reply.headers.get("X-Suffix")}`);
       byId("exporting").close();

@@ -4,6 +4,8 @@ import { byId } from "./page.js";
 
 const ZOOM_STEP = 1.25;
 const PAN_PX = 60;
+const SPLIT_STEP = 0.02; // of the pane's width
+const STRENGTH_STEP_PERCENT = 5;
 
 function nudge(control, change) {
   if (control.disabled) return;
@@ -11,17 +13,34 @@ function nudge(control, change) {
   control.dispatchEvent(new Event(control.type === "range" ? "input" : "change"));
 }
 
+function chooseNext(select) {
+  select.selectedIndex = (select.selectedIndex + 1) % select.length;
+}
+
+function toggleFullscreen() {
+  if (document.fullscreenElement) document.exitFullscreen();
+  else document.documentElement.requestFullscreen();
+}
+
+// Keys that belong to the browser, to an open dialog, or to a list that has the focus.
+function isMeantForOthers(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return true;
+  return event.target.tagName === "SELECT" && ["ArrowUp", "ArrowDown"].includes(event.key) && !event.shiftKey;
+}
+
 export function listenToKeys(screen, timeline, pauseButton) {
-  const sideways = (way) => (screen.drawnView === "split" ? screen.nudgeSplit(0.02 * way) : timeline.step(way));
+  function sideways(way) {
+    if (screen.drawnView === "split") screen.nudgeSplit(SPLIT_STEP * way);
+    else timeline.step(way);
+  }
   const shortcuts = {
-    ...Object.fromEntries([...byId("views").children].map((button, index) => [index + 1, () => button.click()])),
     arrowleft: () => sideways(-1),
     arrowright: () => sideways(1),
     ",": () => timeline.step(-1),
     ".": () => timeline.step(1),
-    arrowup: () => nudge(byId("strength"), (slider) => slider.stepUp(5)),
-    arrowdown: () => nudge(byId("strength"), (slider) => slider.stepDown(5)),
-    e: () => nudge(byId("engine"), (select) => (select.selectedIndex = (select.selectedIndex + 1) % select.length)),
+    arrowup: () => nudge(byId("strength"), (slider) => slider.stepUp(STRENGTH_STEP_PERCENT)),
+    arrowdown: () => nudge(byId("strength"), (slider) => slider.stepDown(STRENGTH_STEP_PERCENT)),
+    e: () => nudge(byId("engine"), chooseNext),
     " ": () => pauseButton.click(),
     "+": () => screen.zoom.by(ZOOM_STEP),
     "=": () => screen.zoom.by(ZOOM_STEP),
@@ -29,16 +48,16 @@ export function listenToKeys(screen, timeline, pauseButton) {
     0: () => screen.zoom.to(null),
     z: () => byId("actual-size").click(),
     s: () => screen.snapshot(),
-    f: () => (document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen()),
+    f: toggleFullscreen,
     "?": () => byId("shortcuts").showModal(),
   };
+  for (const [index, button] of [...byId("views").children].entries()) shortcuts[index + 1] = () => button.click();
   const pans = { arrowleft: [-PAN_PX, 0], arrowright: [PAN_PX, 0], arrowup: [0, -PAN_PX], arrowdown: [0, PAN_PX] };
   byId("help").onclick = shortcuts["?"];
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const action = event.shiftKey && pans[key] ? () => screen.zoom.pan(...pans[key]) : shortcuts[key];
-    const isForList = event.target.tagName === "SELECT" && ["arrowup", "arrowdown"].includes(key) && !event.shiftKey;
-    if (!action || isForList || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+    if (!action || isMeantForOthers(event)) return;
     event.preventDefault();
     action();
   });

@@ -9,6 +9,9 @@ import { Settings } from "./settings.js";
 import { Timeline } from "./timeline.js";
 import { Warnings } from "./warnings.js";
 
+const BANNERS_EVERY_MS = 50;
+const METERS_EVERY_MS = 250;
+
 const meters = new Meters();
 const warnings = new Warnings(matchMedia("(pointer: coarse)").matches ? "tap Resume" : "Space resumes");
 const screen = new Screen(refresh);
@@ -35,8 +38,10 @@ function receive(frame) {
     screen.draw();
     return refresh();
   }
-  history = history.filter(({ number, isForgotten }) => isFrozen || (!isForgotten && number >= frame.keptFrom && number < frame.number));
-  if (isFrozen || frame.why === "again") return;
+  if (isFrozen) return;
+  const isStillKept = ({ number, isForgotten }) => !isForgotten && number >= frame.keptFrom && number < frame.number;
+  history = history.filter(isStillKept);
+  if (frame.why === "again") return;
   history.push(frame);
   warnings.arrived(frame, performance.now());
   screen.show(frame);
@@ -59,7 +64,8 @@ function followWorker(status) {
 function refresh() {
   const { frame, drawnView: view } = screen;
   const isOpen = feed.state === "open";
-  if (frame && isOpen && !frame.original && !frame.originalAsked && (isFrozen || screen.view !== "filtered")) {
+  const needsOriginal = frame && !frame.original && (isFrozen || screen.view !== "filtered");
+  if (needsOriginal && isOpen && !frame.originalAsked) {
     frame.originalAsked = true;
     feed.again(frame.number);
   }
@@ -73,7 +79,8 @@ function refresh() {
 function lookBack(index) {
   screen.show(history[index]);
   timeline.show(index, history.length);
-  timeline.label(`${((history[index].capturedAt - history.at(-1).capturedAt) / 1000).toFixed(2)} s`);
+  const seconds = (history[index].capturedAt - history.at(-1).capturedAt) / 1000;
+  timeline.label(`${seconds.toFixed(2)} s`);
   refresh();
 }
 
@@ -92,5 +99,5 @@ document.onvisibilitychange = () => {
   meters.interrupt();
   refresh();
 };
-setInterval(refresh, 50);
-setInterval(() => meters.show(performance.now()), 250);
+setInterval(refresh, BANNERS_EVERY_MS);
+setInterval(() => meters.show(performance.now()), METERS_EVERY_MS);

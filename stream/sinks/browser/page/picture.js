@@ -1,5 +1,7 @@
 // Draws a frame in one of the views, pixel for pixel.
 
+import { clamp } from "./page.js";
+
 export const RESIDUAL_GAIN = 2;
 const OPAQUE = 0xff000000;
 
@@ -21,7 +23,7 @@ export class Picture {
     if (view === "residual") {
       residual(out, frame);
     } else {
-      const edge = { filtered: 0, mask: 0, original: width, split: Math.round(Math.min(1, Math.max(0, split)) * width) }[view];
+      const edge = Math.round(shareOfOriginal(view, split) * width);
       for (let row = 0; row < width * height; row += width) {
         copy(out, frame.original, frame.channels, row, row + edge);
         copy(out, frame.filtered, frame.channels, row + edge, row + width);
@@ -30,6 +32,12 @@ export class Picture {
     if (view === "mask" && frame.box) tintTissue(this.#image.data, frame);
     this.context.putImageData(this.#image, 0, 0);
   }
+}
+
+// How much of the picture, from the left, shows the original.
+function shareOfOriginal(view, split) {
+  if (view === "split") return clamp(split, 0, 1);
+  return view === "original" ? 1 : 0;
 }
 
 function copy(out, pixels, channels, from, to) {
@@ -45,7 +53,8 @@ function copy(out, pixels, channels, from, to) {
 function tintTissue(rgba, { width, box: [left, top, boxWidth, boxHeight], tissueBits }) {
   for (let y = 0, bit = 0; y < boxHeight; y++) {
     for (let x = 0, at = 4 * ((top + y) * width + left); x < boxWidth; x++, bit++, at += 4) {
-      if (!(tissueBits[bit >> 3] & (0x80 >> (bit & 7)))) continue;
+      const isTissue = tissueBits[bit >> 3] & (0x80 >> (bit & 7)); // the first pixel is a byte's highest bit
+      if (!isTissue) continue;
       rgba[at] *= 0.7;
       rgba[at + 1] = 0.8 * rgba[at + 1] + 50;
       rgba[at + 2] *= 0.7;
@@ -55,7 +64,8 @@ function tintTissue(rgba, { width, box: [left, top, boxWidth, boxHeight], tissue
 
 function residual(out, { original, filtered, channels }) {
   // Of colour, green stands for brightness.
-  for (let i = 0, j = channels >> 1; i < out.length; i++, j += channels) {
+  const green = channels === 3 ? 1 : 0;
+  for (let i = 0, j = green; i < out.length; i++, j += channels) {
     const grey = 128 + RESIDUAL_GAIN * (original[j] - filtered[j]);
     out[i] = OPAQUE | (Math.min(255, Math.max(0, grey)) * 0x010101);
   }

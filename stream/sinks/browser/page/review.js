@@ -41,7 +41,10 @@ async function fetchFrame(engine, own) {
 
 function announce(up = {}) {
   const { frame, drawnView } = screen;
-  if (frame?.applied === "none") up.unfiltered = frame.filterStatus.runtime === "none" || !frame.filterStatus.strength ? "no despeckling" : "no tissue found";
+  if (frame?.applied === "none") {
+    const isOff = frame.filterStatus.runtime === "none" || !frame.filterStatus.strength;
+    up.unfiltered = isOff ? "no despeckling" : "no tissue found";
+  }
   if (frame && drawnView === "original") up.unfiltered = "original view";
   byId("screen").classList.toggle("seeking", "seeking" in up);
   showBanners(up);
@@ -65,9 +68,10 @@ async function want(change, goOnPlaying = isPlaying) {
       count = frames;
     }
     timeline.show(wanted.frame, count);
-    const frames = [await fetchFrame(wanted.engine, own), wanted.beside ? await fetchFrame(wanted.beside, own) : null];
-    if (own === request && isPlaying) await untilDue(frames[0]);
-    if (own === request) present(...frames);
+    const frame = await fetchFrame(wanted.engine, own);
+    const other = wanted.beside ? await fetchFrame(wanted.beside, own) : null;
+    if (own === request && isPlaying) await untilDue(frame);
+    if (own === request) present(frame, other);
   } catch (error) {
     if (own !== request) return;
     setPlaying(false);
@@ -77,13 +81,17 @@ async function want(change, goOnPlaying = isPlaying) {
 }
 
 function untilDue({ timeS }) {
-  const dueAt = Math.max(performance.now(), shownAt + 1000 * (timeS - (screen.frame?.timeS ?? timeS)));
+  const gapS = screen.frame ? timeS - screen.frame.timeS : 0;
+  const dueAt = Math.max(performance.now(), shownAt + 1000 * gapS);
   shownAt = dueAt;
   return new Promise((resolve) => setTimeout(resolve, dueAt - performance.now()));
 }
 
 function present(frame, other) {
-  if (frame.number < wanted.frame) [count, wanted.frame] = [frame.number + 1, frame.number];
+  if (frame.number < wanted.frame) {
+    count = frame.number + 1; // the file has fewer frames than it states
+    wanted.frame = frame.number;
+  }
   screen.show(frame, other);
   timeline.show(frame.number, count);
   timeline.label(`Frame ${frame.number} of ${count} · ${frame.timeS.toFixed(3)} s`);

@@ -12,11 +12,15 @@ const LEFT_TAGS = {
   residual: `What was removed, ×${RESIDUAL_GAIN}`,
 };
 
+const SPLIT_MARGIN = 0.05; // each side keeps this much of the pane, or the other could pass for the whole
+const NEARLY_ALL_FRAMES = 0.9;
+
 export function describe({ applied, filterStatus: status }) {
   const what = applied === "none" ? "Unfiltered" : `Filtered · ${applied} · ${percent(status.strength)}`;
   if (status && status.engine !== status.chosen) return `${what} · ${status.chosen} is over budget`;
-  if (applied === "none" || status.share_shown > 0.9) return what;
-  return `${what} · ${Math.round(status.source_fps * status.share_shown)} of ${Math.round(status.source_fps)} fps, to stay filtered`;
+  if (applied === "none" || status.share_shown > NEARLY_ALL_FRAMES) return what;
+  const shownFps = Math.round(status.source_fps * status.share_shown);
+  return `${what} · ${shownFps} of ${Math.round(status.source_fps)} fps, to stay filtered`;
 }
 
 export class Screen {
@@ -31,7 +35,10 @@ export class Screen {
 
   constructor(onView) {
     this.onView = onView;
-    const split = { place: () => (this.drawnView === "split" ? this.#split : null), move: (share) => this.#moveSplit(share) };
+    const split = {
+      place: () => (this.drawnView === "split" ? this.#split : null),
+      move: (share) => this.#moveSplit(share),
+    };
     this.zoom = new Zoom(() => this.draw(), split);
     for (const button of this.#buttons) button.onclick = () => this.setView(button.dataset.view);
     byId("actual-size").onclick = () => this.zoom.to(this.zoom.isActualSize ? null : 1);
@@ -39,12 +46,14 @@ export class Screen {
   }
 
   show(frame, other = null) {
-    Object.assign(this, { frame, other });
+    this.frame = frame;
+    this.other = other;
     this.draw();
   }
 
   setView(view) {
-    remember("view", (this.view = view));
+    this.view = view;
+    remember("view", view);
     this.draw();
     this.onView();
   }
@@ -62,21 +71,30 @@ export class Screen {
     const { frame, other } = this;
     byId("screen").hidden = !frame;
     if (!frame) return;
-    const view = (this.drawnView = frame.original ? this.view : "filtered");
+    const view = frame.original ? this.view : "filtered";
+    this.drawnView = view;
+    const panes = other ? 2 : 1;
     byId("screen").dataset.view = view;
-    byId("screen").style.setProperty("--aspect", ((other ? 2 : 1) * frame.pixelAspect * frame.width) / frame.height);
+    byId("screen").style.setProperty("--aspect", (panes * frame.pixelAspect * frame.width) / frame.height);
     byId("screen").style.setProperty("--split", this.#split);
     byId("other-picture").hidden = !other;
-    this.#edge = this.zoom.layOut(frame)(this.#split);
+    const onPicture = this.zoom.layOut(frame);
+    this.#edge = onPicture(this.#split);
     this.#pictures[0].draw(frame, view, this.#edge);
     if (other) this.#pictures[1].draw(other, view === "split" || view === "original" ? "filtered" : view, 0);
     for (const button of this.#buttons) button.setAttribute("aria-pressed", button.dataset.view === view);
     byId("actual-size").setAttribute("aria-pressed", this.zoom.isActualSize);
+    this.#writeLabels();
+  }
+
+  #writeLabels() {
+    const { width, height, applied, filterStatus: status } = this.frame;
     this.#tags().forEach((text, index) => write(byId("tags").children[index], text));
-    byId("right-tag").classList.toggle("stepped-down", frame.filterStatus?.engine !== frame.filterStatus?.chosen);
-    write(byId("format"), `${frame.width}×${frame.height}${frame.applied === "none" ? "" : ` · ${frame.filterStatus.runtime}`}`);
-    byId("gpu-failure").hidden = !frame.filterStatus?.gpu_failure;
-    write(byId("gpu-failure"), `On the CPU, as ${frame.filterStatus?.gpu_failure}`);
+    byId("right-tag").classList.toggle("stepped-down", status?.engine !== status?.chosen);
+    const runtime = applied === "none" ? "" : ` · ${status.runtime}`;
+    write(byId("format"), `${width}×${height}${runtime}`);
+    byId("gpu-failure").hidden = !status?.gpu_failure;
+    write(byId("gpu-failure"), `On the CPU, as ${status?.gpu_failure}`);
   }
 
   snapshot() {
@@ -91,7 +109,8 @@ export class Screen {
   }
 
   #moveSplit(share) {
-    remember("split", (this.#split = clamp(share, 0.05, 0.95))); // or one side could pass for the whole
+    this.#split = clamp(share, SPLIT_MARGIN, 1 - SPLIT_MARGIN);
+    remember("split", this.#split);
     this.draw();
   }
 }

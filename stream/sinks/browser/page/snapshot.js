@@ -2,7 +2,8 @@
 
 import { download } from "./page.js";
 
-const HEADER_BYTES = 33;
+const HEADER_BYTES = 33; // PNG's signature and IHDR chunk, after which our own chunks go
+const CRC_POLYNOMIAL = 0xedb88320;
 const ACCENT = "#5cc8d7";
 
 // A plain filtered picture stays bare. Any other could be mistaken for one.
@@ -13,29 +14,38 @@ function composed(canvases, view, edge, tags, isBare) {
   const context = canvas.getContext("2d", { alpha: false });
   canvases.forEach((each, index) => context.drawImage(each, index * width, 0));
   if (isBare) return canvas;
-  Object.assign(context, { font: `600 ${0.7 * caption}px system-ui, sans-serif`, textBaseline: "middle", fillStyle: "#fff" });
+  context.font = `600 ${0.7 * caption}px system-ui, sans-serif`;
+  context.textBaseline = "middle";
+  context.fillStyle = "#fff";
   context.fillText(tags[0], 4, height + caption / 2, canvas.width * (tags[1] ? 0.4 : 0.95));
-  Object.assign(context, { fillStyle: ACCENT, textAlign: "right" });
+  context.fillStyle = ACCENT;
+  context.textAlign = "right";
   context.fillText(tags[1], canvas.width - 4, height + caption / 2, canvas.width * 0.55);
   if (view === "split") context.fillRect(Math.round(edge * width), 0, 1, height);
   return canvas;
 }
 
+function crc32(bytes) {
+  let crc = ~0;
+  for (const byte of bytes) {
+    crc ^= byte;
+    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? CRC_POLYNOMIAL : 0);
+  }
+  return ~crc;
+}
+
+// A PNG chunk: the length of its data, its type, the data, and the CRC of those two.
 function chunk(type, ...parts) {
   const body = Uint8Array.from([new TextEncoder().encode(type), ...parts].flatMap((part) => [...part]));
-  let crc = ~0;
-  for (const byte of body) {
-    crc ^= byte;
-    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-  }
-  return new Blob([bigEndian(body.length - 4), body, bigEndian(~crc)]);
+  return new Blob([bigEndian(body.length - type.length), body, bigEndian(crc32(body))]);
 }
 
 const bigEndian = (number) => Uint8Array.of(number >>> 24, number >>> 16, number >>> 8, number);
 
 export async function saveSnapshot(canvases, frame, view, edge, tags) {
   const isFiltered = frame.applied !== "none" && view !== "original";
-  const png = await composed(canvases, view, edge, tags, isFiltered && view === "filtered" && canvases.length === 1).convertToBlob();
+  const isBare = isFiltered && view === "filtered" && canvases.length === 1;
+  const png = await composed(canvases, view, edge, tags, isBare).convertToBlob();
   const description = [...tags, frame.filterStatus?.provenance].filter(Boolean).join("; ");
   const ours = [
     chunk("iTXt", new TextEncoder().encode(`Description\0\0\0\0\0${description}`)),

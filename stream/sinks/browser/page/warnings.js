@@ -4,6 +4,11 @@ const PAINT_ALLOWANCE_MS = 50; // the budget ends at the display stage, and a br
 const NO_SIGNAL_MS = 1000;
 const FROZEN_MS = 1000;
 const LATE_HOLD_MS = 600; // long enough to read
+const OVERDUE_INTERVALS = 1.5; // of the source, after which its next frame should have come
+const ASSUMED_INTERVAL_MS = 100; // until one has been seen
+const INTERVALS_KEPT = 15;
+
+const medianLow = (values) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) / 2)];
 
 const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
@@ -23,11 +28,18 @@ export class Warnings {
   }
 
   arrived(frame, now) {
-    const steps = frame.number - this.#last?.number;
-    if (steps > 0) this.#intervals = [...this.#intervals.slice(-14), (frame.capturedAt - this.#last.capturedAt) / steps];
+    const last = this.#last;
     this.#last = frame;
+    if (last && frame.number > last.number) {
+      this.#intervals.push((frame.capturedAt - last.capturedAt) / (frame.number - last.number));
+      if (this.#intervals.length > INTERVALS_KEPT) this.#intervals.shift();
+    }
     const ageMs = now - frame.capturedAt;
-    if (frame.latencyMs > frame.budgetMs || ageMs > frame.budgetMs + PAINT_ALLOWANCE_MS) this.#late = { until: now + LATE_HOLD_MS, ms: ageMs };
+    if (frame.latencyMs > frame.budgetMs || ageMs > frame.budgetMs + PAINT_ALLOWANCE_MS) this.#holdLate(now, ageMs);
+  }
+
+  #holdLate(now, ageMs) {
+    this.#late = { until: now + LATE_HOLD_MS, ms: ageMs };
   }
 
   // Returns the text beside each banner that must show.
@@ -41,7 +53,8 @@ export class Warnings {
     if (frame.applied === "none" || view === "original") {
       up.unfiltered = `${view === "original" ? "original view" : whyUnfiltered(frame.filterStatus)} · ${age}`;
     }
-    if (frame.filterStatus?.unchanged_ms > FROZEN_MS) up.frozen = `source unchanged for ${duration(frame.filterStatus.unchanged_ms)}`;
+    const unchangedMs = frame.filterStatus?.unchanged_ms ?? 0;
+    if (unchangedMs > FROZEN_MS) up.frozen = `source unchanged for ${duration(unchangedMs)}`;
     if (frame.failures?.length) up["sink-stopped"] = frame.failures.join(" · ");
     if (frozen) up.frozen = `${age} · ${this.howToResume}`;
     if (connection !== "open") {
@@ -51,8 +64,9 @@ export class Warnings {
     } else if (ageMs > NO_SIGNAL_MS) {
       up["no-signal"] = age;
     } else {
-      const intervalMs = this.#intervals.toSorted((a, b) => a - b)[(this.#intervals.length - 1) >> 1] ?? 100;
-      if (ageMs > frame.budgetMs + 1.5 * intervalMs + PAINT_ALLOWANCE_MS) this.#late = { until: now + LATE_HOLD_MS, ms: ageMs };
+      const intervalMs = medianLow(this.#intervals) ?? ASSUMED_INTERVAL_MS;
+      const overdueMs = frame.budgetMs + OVERDUE_INTERVALS * intervalMs + PAINT_ALLOWANCE_MS;
+      if (ageMs > overdueMs) this.#holdLate(now, ageMs);
       if (now < this.#late.until) up.late = `${duration(this.#late.ms)} behind · budget ${frame.budgetMs} ms`;
     }
     return up;

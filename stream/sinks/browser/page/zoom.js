@@ -3,7 +3,17 @@
 import { byId, clamp, recall, remember } from "./page.js";
 
 const MOST = 16; // screen pixels for one of the picture's
-const GRIP_PX = 24;
+const GRIP_PX = 24; // how near the divider a drag must start to move it, while the picture is zoomed
+const WHEEL_RATE_PER_LINE = 0.05;
+const WHEEL_RATE_PER_PX = 0.002;
+
+// The share of the picture that is in the pane's middle. A picture that fits is centred, and one that does not
+// leaves no gap at either end.
+function heldInPane(middle, paneSide, pictureSide) {
+  if (pictureSide <= paneSide) return 0.5;
+  const margin = paneSide / pictureSide / 2;
+  return clamp(middle, margin, 1 - margin);
+}
 
 export class Zoom {
   #pointers = new Map();
@@ -14,11 +24,13 @@ export class Zoom {
 
   // `split` has the divider's `place`, as a share of the pane or null, and a way to `move` it.
   constructor(onChange, split) {
-    Object.assign(this, { onChange, split });
+    this.onChange = onChange;
+    this.split = split;
     for (const pane of byId("panes").children) {
       pane.onwheel = (event) => {
         event.preventDefault();
-        this.by(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), this.#offset(event));
+        const rate = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? WHEEL_RATE_PER_PX : WHEEL_RATE_PER_LINE;
+        this.by(Math.exp(-event.deltaY * rate), this.#offset(event));
       };
       pane.onpointerdown = (event) => this.#press(event);
       pane.onpointermove = (event) => this.#drag(event);
@@ -38,9 +50,10 @@ export class Zoom {
     byId("screen").classList.toggle("magnified", this.#view.scale >= 1);
     const pane = byId("picture").getBoundingClientRect();
     const [width, height] = this.#view.scale === null ? [pane.width, pane.height] : this.#extent(this.#view.scale);
-    const held = (middle, room, side) => (side > room ? clamp(middle, room / side / 2, 1 - room / side / 2) : 0.5);
-    Object.assign(this.#view, { x: held(this.#view.x, pane.width, width), y: held(this.#view.y, pane.height, height) });
-    const [left, top] = [pane.width / 2 - this.#view.x * width, pane.height / 2 - this.#view.y * height];
+    this.#view.x = heldInPane(this.#view.x, pane.width, width);
+    this.#view.y = heldInPane(this.#view.y, pane.height, height);
+    const left = pane.width / 2 - this.#view.x * width;
+    const top = pane.height / 2 - this.#view.y * height;
     for (const canvas of byId("panes").querySelectorAll("canvas")) {
       Object.assign(canvas.style, { left: `${left}px`, top: `${top}px`, width: `${width}px`, height: `${height}px` });
     }
@@ -53,10 +66,12 @@ export class Zoom {
     const panes = byId("other-picture").hidden ? 1 : 2;
     const [fullWidth, fullHeight] = this.#extent(1);
     const fitted = Math.min(room.width / panes / fullWidth, (room.height - byId("tags").offsetHeight) / fullHeight);
-    const [before, after] = [this.#view.scale ?? fitted, Math.min(MOST, (this.#view.scale ?? fitted) * factor)];
+    const before = this.#view.scale ?? fitted;
+    const after = Math.min(MOST, before * factor);
     this.#view.x += (around.x / fullWidth) * (1 / before - 1 / after);
     this.#view.y += (around.y / fullHeight) * (1 / before - 1 / after);
-    this.to(factor < 1 && after <= fitted * 1.001 ? null : after);
+    const isBackToFit = factor < 1 && after <= fitted * 1.001;
+    this.to(isBackToFit ? null : after);
   }
 
   to(scale) {
@@ -93,8 +108,9 @@ export class Zoom {
   }
 
   #drag(event) {
-    const [before, now] = [this.#pointers.get(event.pointerId), this.#offset(event)];
+    const before = this.#pointers.get(event.pointerId);
     if (!before) return;
+    const now = this.#offset(event);
     this.#pointers.set(event.pointerId, now);
     const other = [...this.#pointers.values()].find((each) => each !== now);
     if (this.#movesSplit) return this.split.move(now.x / now.width + 0.5);
