@@ -25,7 +25,9 @@ class Feed:
     def __init__(self, address: str, keys: Keys | None = None, hints: tuple[DeclaredRegion, ...] = ()) -> None:
         self._hints = hints
         self.server = FrameServer(address, keys)
-        self.captured = self.malformed = self.unrecorded = 0
+        self.captured = 0
+        self.malformed = 0
+        self.unrecorded = 0
         self.recording_failure = ""
         self._first_ns: int | None = None
         self._dropped: Counter[str] = Counter()
@@ -36,7 +38,8 @@ class Feed:
 
     def publish(self, capture: Capture) -> Facts:
         self.captured += 1
-        self._first_ns = capture.captured_ns if self._first_ns is None else self._first_ns
+        if self._first_ns is None:
+            self._first_ns = capture.captured_ns
         facts = Facts(
             self._tally(),
             capture.captured_ns,
@@ -80,7 +83,8 @@ class Publisher:
 
         `bits` declares how many a uint16 frame uses. Without it they are estimated.
         """
-        captured_ns, bits = time.monotonic_ns(), check_bits(bits)
+        captured_ns = time.monotonic_ns()
+        bits = check_bits(bits)
         time_s = None if timestamp_s is None else float(timestamp_s)
         pixels = checked(frame).copy()  # SDKs reuse their buffers
         with self._lock:

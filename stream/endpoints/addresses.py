@@ -8,6 +8,11 @@ from urllib.parse import urlsplit
 
 from ...engines.errors import UnspeckleError
 
+# The first group of each is what stays.
+_USER_AND_PASSWORD = re.compile(r"(:/+)\S*@")
+_QUERY = re.compile(r"(://[^\s?]*\?)\S+")
+_SECRET_PROPERTY = re.compile(r"""(?i)([\w-]*(?:pw|pass|token|secret|key)[\w-]*\s*=\s*)("[^"]*"|'[^']*'|\S+)""")
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -38,6 +43,6 @@ def listening_socket(host: str, port: int, who: str, remedy: str) -> socket.sock
 
 def redacted(text: str) -> str:
     """Without the credentials that URLs and GStreamer pipelines carry."""
-    text = re.sub(r"(:/+)\S*@", r"\1***@", text)
-    text = re.sub(r"(://[^\s?]*\?)\S+", r"\1***", text)
-    return re.sub(r"""(?i)([\w-]*(?:pw|pass|token|secret|key)[\w-]*\s*=\s*)("[^"]*"|'[^']*'|\S+)""", r"\1***", text)
+    text = _USER_AND_PASSWORD.sub(r"\1***@", text)
+    text = _QUERY.sub(r"\1***", text)
+    return _SECRET_PROPERTY.sub(r"\1***", text)

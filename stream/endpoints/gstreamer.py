@@ -19,6 +19,7 @@ INSTALL = (
     "then anywhere: pip install '.[gstreamer]'"
 )
 STATE_CHANGE_S = 3.0
+ROW_ALIGNMENT_BYTES = 4
 FORMATS = {"RGB": (3, 8), "GRAY8": (1, 8), "GRAY16_LE": (1, 16)}  # colour first, for sources that offer any
 
 
@@ -35,6 +36,15 @@ def load_gstreamer() -> tuple[Any, Any]:
         raise UnspeckleError(f"GStreamer is not installed; {INSTALL}") from error
     gst.init(None)
     return gst, video
+
+
+def _caps(layout: Layout, pixel_aspect: float) -> str:
+    name = next(name for name, form in FORMATS.items() if form == (layout.channels, layout.bits))
+    aspect = Fraction(pixel_aspect).limit_denominator(1000)
+    return (
+        f"video/x-raw,format={name},width={layout.width},height={layout.height},"
+        f"pixel-aspect-ratio={aspect.numerator}/{aspect.denominator},framerate=30/1"
+    )
 
 
 class Pipeline:
@@ -62,33 +72,31 @@ class Pipeline:
         message = self.bin.get_bus().timed_pop_filtered(int(patience_s * 1e9), kinds.ERROR | kinds.EOS)
         if message and message.type == kinds.ERROR:
             return redacted(f"{message.src.name}: {message.parse_error()[0].message}".rstrip("."))
-        self.ended |= message is not None
+        if message is not None:
+            self.ended = True
         return None
 
     def pixels(self, sample: Any) -> tuple[Pixels, float, bool]:
         """A sample's frame, its pixel aspect, and whether it is declared interlaced."""
-        info, buffer = self._video.VideoInfo.new_from_caps(sample.get_caps()), sample.get_buffer()
+        info = self._video.VideoInfo.new_from_caps(sample.get_caps())
+        buffer = sample.get_buffer()
         layout = Layout(info.height, info.width, *FORMATS[info.finfo.name])
         placement = self._video.buffer_get_video_meta(buffer) or info  # rows are padded
         stored = np.frombuffer(buffer.extract_dup(0, buffer.get_size()), np.uint8)
         row_bytes = layout.nbytes // layout.height
         rows = np.ndarray((layout.height, row_bytes), np.uint8, stored, placement.offset[0], (placement.stride[0], 1))
         interlaced = info.interlace_mode == self._video.VideoInterlaceMode.INTERLEAVED
-        return (
-            np.ascontiguousarray(rows).view(layout.dtype).reshape(layout.shape),
-            info.par_n / info.par_d or 1.0,
-            interlaced,
-        )
+        pixels = np.ascontiguousarray(rows).view(layout.dtype).reshape(layout.shape)
+        return pixels, info.par_n / info.par_d or 1.0, interlaced
 
     def push(self, pixels: Pixels, pixel_aspect: float) -> None:
-        if (layout := Layout.of(pixels), pixel_aspect) != self._form:
-            self._form, aspect = (layout, pixel_aspect), Fraction(pixel_aspect).limit_denominator(1000)
-            name = next(name for name, form in FORMATS.items() if form == (layout.channels, layout.bits))
-            size = f"width={layout.width},height={layout.height}"
-            size += f",pixel-aspect-ratio={aspect.numerator}/{aspect.denominator}"
-            self.ours.set_caps(self.gst.Caps.from_string(f"video/x-raw,format={name},{size},framerate=30/1"))
+        layout = Layout.of(pixels)
+        if self._form != (layout, pixel_aspect):
+            self._form = (layout, pixel_aspect)
+            self.ours.set_caps(self.gst.Caps.from_string(_caps(layout, pixel_aspect)))
         rows = np.ascontiguousarray(pixels).view(np.uint8).reshape(layout.height, -1)
-        self.ours.push_buffer(self.gst.Buffer.new_wrapped(np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4))).tobytes()))
+        padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROW_ALIGNMENT_BYTES)))
+        self.ours.push_buffer(self.gst.Buffer.new_wrapped(padded.tobytes()))
 
     def close(self) -> None:
         self._change_state(self.gst.State.NULL)
@@ -97,6 +105,7 @@ class Pipeline:
         self._change_state(self.gst.State.PLAYING)
 
     def _change_state(self, state: Any) -> None:
-        """On the side, as an element that is stuck in a read or a write holds the change up for ever."""
-        (changing := threading.Thread(target=self.bin.set_state, args=(state,), daemon=True)).start()
+        """In the background, as an element that is stuck in a read or a write holds the change up for ever."""
+        changing = threading.Thread(target=self.bin.set_state, args=(state,), daemon=True)
+        changing.start()
         changing.join(STATE_CHANGE_S)

@@ -32,10 +32,8 @@ class Message:
     intact: bool = True
 
     def packed(self) -> bytes:
-        return (
-            HEADER.pack(self.version, self.kind, self.device, self.timestamp, len(self.body), _CRC.calc(self.body))
-            + self.body
-        )
+        header = HEADER.pack(self.version, self.kind, self.device, self.timestamp, len(self.body), _CRC.calc(self.body))
+        return header + self.body
 
 
 Receive = Callable[[int], bytes]  # gives up to so many bytes, like a socket's `recv`
@@ -43,7 +41,8 @@ Receive = Callable[[int], bytes]  # gives up to so many bytes, like a socket's `
 
 def _chunks(receive: Receive, size: int) -> Iterator[bytes]:
     while size:  # memory follows what has really come, not what a header claims
-        if not (chunk := receive(min(size, CHUNK_BYTES))):
+        chunk = receive(min(size, CHUNK_BYTES))
+        if not chunk:
             raise EOFError
         size -= len(chunk)
         yield chunk
@@ -60,8 +59,8 @@ def _messages(receive: Receive, wanted: tuple[bytes, ...]) -> Iterator[Message]:
             if size > (MAX_EXTRAS_BYTES if kind in TRACKING_KINDS else MAX_BODY_BYTES):
                 raise FramingError(f"it announced a message of {size} bytes, which is over the limit")
             body = b"".join(chunk for chunk in _chunks(receive, size) if kind in wanted)
-            # Senders in a hurry leave the CRC at zero.
-            yield Message(version, kind, device.partition(b"\0")[0], timestamp, body, crc in (0, _CRC.calc(body)))
+            intact = crc in (0, _CRC.calc(body))  # senders in a hurry leave the CRC at zero
+            yield Message(version, kind, device.partition(b"\0")[0], timestamp, body, intact)
 
 
 def read_messages(receive: Receive) -> Iterator[Message]:
@@ -79,9 +78,13 @@ def greeting(version: int) -> bytes:
 
     Servers such as Plus send metadata only to clients that have spoken version 2.
     """
-    body, no_metadata = struct.pack(">Hq20sx", 1, 0, b"OK"), bytes(2)
+    status = struct.pack(">Hq20sx", 1, 0, b"OK")
     if version == 2:
-        body = EXTENDED_HEADER.pack(EXTENDED_HEADER.size, len(no_metadata), 0, 0) + body + no_metadata
+        no_metadata = bytes(2)
+        status = EXTENDED_HEADER.pack(EXTENDED_HEADER.size, len(no_metadata), 0, 0) + status + no_metadata
     at_full_rate = struct.pack(">i32s", 0, b"")  # and in the server's own coordinates
-    messages = ((version, b"STATUS", body), (1, b"STT_TDATA", at_full_rate))
-    return b"".join(Message(each, kind, b"unspeckle", bytes(8), body).packed() for each, kind, body in messages)
+    no_time = bytes(8)
+    return (
+        Message(version, b"STATUS", b"unspeckle", no_time, status).packed()
+        + Message(1, b"STT_TDATA", b"unspeckle", no_time, at_full_rate).packed()
+    )

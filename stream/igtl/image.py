@@ -14,15 +14,19 @@ from .framing import EXTENDED_HEADER, MAX_EXTRAS_BYTES, Message
 
 # Version, components, scalar type, byte order, coordinates, size, matrix, start and size of the part sent.
 _IMAGE_HEADER = struct.Struct(">HBBBB3H48s3H3H")
-_BITS = {3: 8, 5: 16}
-_BIG, _LITTLE, _RAS = 1, 2, 1
+_BITS = {3: 8, 5: 16}  # of the scalar types uint8 and uint16
+_SCALAR_TYPES = {bits: scalar for scalar, bits in _BITS.items()}
+_BIG, _LITTLE = 1, 2  # byte orders
+_RAS = 1  # a coordinate system
 _ENTRY = struct.Struct(">HHI")  # of the metadata's index: the key's size, the value's encoding and its size
-_COUNT_BYTES, _US_ASCII, _UTF_8 = 2, 3, 106
+_COUNT_BYTES = 2  # the index begins with the number of its entries
+_US_ASCII, _UTF_8 = 3, 106  # encodings
 
 
 def decode_image(message: Message) -> tuple[Pixels, IgtlEnvelope]:
     """Raises MalformedError for nonsense, and UnspeckleError for a sound image that is not B-mode video."""
-    body, start, end = memoryview(message.body), 0, len(message.body)
+    body = memoryview(message.body)
+    start, end = 0, len(body)  # of the image, between the extended header and the metadata
     try:
         if message.version > 1:
             start, *metadata_sizes, _ = EXTENDED_HEADER.unpack_from(body)
@@ -36,7 +40,8 @@ def decode_image(message: Message) -> tuple[Pixels, IgtlEnvelope]:
         raise MalformedError("the body is too short") from error
     if not (width and height and depth) or order not in (_BIG, _LITTLE):
         raise MalformedError("the image header is impossible")
-    if scalar not in _BITS or channels not in (1, 3, 4) or depth != 1 or part != [0, 0, 0, width, height, 1]:
+    is_whole_frame = depth == 1 and part == [0, 0, 0, width, height, 1]
+    if scalar not in _BITS or channels not in (1, 3, 4) or not is_whole_frame:
         raise UnspeckleError("its images are not whole 2-D frames of uint8 or uint16; choose a B-mode stream")
     check_size(width, height, "its image")
     stored = body[start + _IMAGE_HEADER.size : end]
@@ -47,24 +52,28 @@ def decode_image(message: Message) -> tuple[Pixels, IgtlEnvelope]:
     envelope = IgtlEnvelope(
         message.device, message.timestamp, coordinates, matrix, bytes(body[:start]), bytes(body[end:])
     )
-    return np.array(pixels[..., 0 if channels == 1 else slice(3)], dtype), envelope
+    grey_or_rgb = pixels[..., 0] if channels == 1 else pixels[..., :3]
+    return np.array(grey_or_rgb, dtype), envelope
 
 
 def encode_image(pixels: Pixels, envelope: IgtlEnvelope) -> bytes:
     layout = Layout.of(pixels)
-    scalar, size = next(code for code, bits in _BITS.items() if bits == layout.bits), (layout.width, layout.height, 1)
+    scalar = _SCALAR_TYPES[layout.bits]
+    size = (layout.width, layout.height, 1)
     header = _IMAGE_HEADER.pack(
         1, layout.channels, scalar, _LITTLE, envelope.coordinates, *size, envelope.matrix, 0, 0, 0, *size
     )
     body = b"".join([envelope.extended_header, header, np.ascontiguousarray(pixels).data, envelope.metadata])
-    return Message(2 if envelope.extended_header else 1, b"IMAGE", envelope.device, envelope.timestamp, body).packed()
+    version = 2 if envelope.extended_header else 1
+    return Message(version, b"IMAGE", envelope.device, envelope.timestamp, body).packed()
 
 
 def with_metadata(envelope: IgtlEnvelope, entries: Mapping[str, str]) -> IgtlEnvelope:
     """In version 2, with these entries after the source's own."""
     header = envelope.extended_header or EXTENDED_HEADER.pack(EXTENDED_HEADER.size, 0, 0, 0)
     own_size, index_size, _, message_id = EXTENDED_HEADER.unpack_from(header)
-    index, body = envelope.metadata[_COUNT_BYTES:index_size], envelope.metadata[index_size:]
+    index = envelope.metadata[_COUNT_BYTES:index_size]
+    body = envelope.metadata[index_size:]
     for key, value in entries.items():
         index += _ENTRY.pack(len(key), _US_ASCII if value.isascii() else _UTF_8, len(value.encode()))
         body += key.encode() + value.encode()

@@ -15,10 +15,15 @@ class ClockOffset:
 
     def observe(self, asked_here_ns: int, asked_there_ns: int, sent_there_ns: int, received_here_ns: int) -> None:
         self._bounds_ns.append((sent_there_ns - received_here_ns, asked_there_ns - asked_here_ns))
-        low, high = max(low for low, _ in self._bounds_ns), min(high for _, high in self._bounds_ns)
+        low = max(low for low, _ in self._bounds_ns)
+        high = min(high for _, high in self._bounds_ns)
         if low > high:  # the other clock jumped, as when its host restarts
             low, high = self._bounds_ns[-1]
             self._bounds_ns.clear()
-        same_clock = low <= 0 <= high
-        # The upper bound errs towards old, and a stall on our side, which widens only the lower one, cannot move it.
-        self.offset_ns, self.error_ns = (0, 0) if same_clock else (high, high - low)
+        if low <= 0 <= high:  # as far as we can tell, it is the same clock
+            self.offset_ns = 0
+            self.error_ns = 0
+        else:
+            # The upper bound errs towards old. A stall on our side widens only the lower one, and so cannot move it.
+            self.offset_ns = high
+            self.error_ns = high - low

@@ -16,7 +16,8 @@ LONGEST_SILENCE_NS = 4_000_000_000
 
 class Requester:
     def __init__(self, address: str, keys: Keys | None, *, share_memory: bool = False) -> None:
-        self._address, self._keys = address, keys
+        self._address = address
+        self._keys = keys
         self._socket = connected(address, wire.MAX_PART_BYTES, keys)
         self.inbox = Inbox() if share_memory else None
         self._memory_just_failed = False
@@ -38,7 +39,9 @@ class Requester:
                 self._start_over()
             return None, None
         parts = [part.buffer for part in self._socket.recv_multipart(copy=False)]
-        asked_ns, self.heard_ns, self._asked_ns = self._asked_ns, time.monotonic_ns(), None
+        self.heard_ns = time.monotonic_ns()
+        asked_ns = self._asked_ns
+        self._asked_ns = None
         try:
             header, frame = wire.decode_reply(parts, self.inbox.take if self.inbox else None)
         except OSError:  # the next request gets the frame again
@@ -50,9 +53,11 @@ class Requester:
             self.malformed += 1
             time.sleep(0.005)  # a publisher may repeat it to every request
             return None, None
-        self._memory_just_failed &= frame is None
+        if frame is not None:
+            self._memory_just_failed = False
         self.clock.observe(asked_ns, header.asked_ns, header.sent_ns, self.heard_ns)
-        self._patience_ns = min(max(SILENCE_NS, 2 * (self.heard_ns - asked_ns)), LONGEST_SILENCE_NS)
+        round_trip_ns = self.heard_ns - asked_ns
+        self._patience_ns = min(max(SILENCE_NS, 2 * round_trip_ns), LONGEST_SILENCE_NS)
         return header, frame
 
     def _start_over(self) -> None:

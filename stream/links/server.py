@@ -1,7 +1,7 @@
 """The publishing end of a link: it holds the newest frame for whoever asks."""
 
 import secrets
-import socket as plain
+import socket
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -57,50 +57,52 @@ class FrameServer:
         self._waiting: dict[bytes, _Waiting] = {}
         self._last_heard_ns: dict[bytes, int] = {}
         self._outboxes: dict[bytes, Outbox] = {}
-        self._bell, self._ringer = plain.socketpair()
-        self._ringer.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()  # to interrupt the thread's poll
+        self._wake_writer.setblocking(False)
         self._thread = threading.Thread(target=self._serve, name="server", daemon=True)
         self._thread.start()
 
     def publish(self, frame: Frame) -> None:
         """The pixels are sent without a copy, so they must never be written to again."""
-        self._newest = _Published(self._newest.number + 1 if self._newest else 1, time.monotonic_ns(), frame)
-        self._ring()
+        number = self._newest.number + 1 if self._newest else 1
+        self._newest = _Published(number, time.monotonic_ns(), frame)
+        self._wake()
 
     def track(self, messages: Sequence[bytes], lost: int = 0) -> None:
         """Tracking messages are kept in order, not skipped like frames."""
         self._tracking_log.extend(messages, lost)
-        self._ring()
+        self._wake()
 
     def end(self, tally: Tally, patience_s: float) -> None:
         """Lets the consumers fetch the last frame and hear that it was the last."""
         self._ending = tally
-        self._ring()
+        self._wake()
         self._all_told.wait(patience_s)
 
     def close(self) -> None:
         self._closing = True
-        self._ring()
+        self._wake()
         self._thread.join()
         self._resources.close()
         self._close_outboxes(list(self._outboxes))
-        self._bell.close()
-        self._ringer.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
-    def _ring(self) -> None:
-        with suppress(BlockingIOError):  # it has rung already
-            self._ringer.send(b"!")
+    def _wake(self) -> None:
+        with suppress(BlockingIOError):  # the buffer is full, so the thread will wake anyway
+            self._wake_writer.send(b"!")
 
     def _serve(self) -> None:
         poller = zmq.Poller()
         poller.register(self._socket, zmq.POLLIN)
-        poller.register(self._bell.fileno(), zmq.POLLIN)
+        poller.register(self._wake_reader.fileno(), zmq.POLLIN)
         while not self._closing:
             now_ns = time.monotonic_ns()
             oldest_ns = min((request.since_ns for request in self._waiting.values()), default=now_ns)
-            ready = dict(poller.poll(max(0, (oldest_ns + IDLE_AFTER_NS - now_ns) // 1_000_000 + 1)))
-            if self._bell.fileno() in ready:
-                self._bell.recv(4096)
+            until_idle_ms = (oldest_ns + IDLE_AFTER_NS - now_ns) // 1_000_000 + 1
+            ready = dict(poller.poll(max(0, until_idle_ms)))
+            if self._wake_reader.fileno() in ready:
+                self._wake_reader.recv(4096)
             if self._socket in ready:
                 self._hear()
             self._answer()
@@ -112,15 +114,18 @@ class FrameServer:
         except wire.MalformedError:
             self.malformed += 1
             return
-        seen = request.seen if request.run == self._run else 0
+        now_ns = time.monotonic_ns()
+        is_of_this_run = request.run == self._run
         if isinstance(request, wire.TrackingRequest):
-            self._waiting[peer] = _Waiting(
-                seen if request.run == self._run else self._tracking_log.newest, time.monotonic_ns(), True
-            )
+            seen = request.seen if is_of_this_run else self._tracking_log.newest
+            self._waiting[peer] = _Waiting(seen, now_ns, for_tracking=True)
             self.tracking_wanted.set()
             return
-        self._last_heard_ns[peer] = time.monotonic_ns()
-        self._waiting[peer] = _Waiting(seen, self._last_heard_ns[peer], False, request.can_share and self._can_share)
+        seen = request.seen if is_of_this_run else 0
+        self._last_heard_ns[peer] = now_ns
+        self._waiting[peer] = _Waiting(
+            seen, now_ns, for_tracking=False, can_share=request.can_share and self._can_share
+        )
         if request.choice and (self.choice is None or request.choice.made_ns > self.choice.made_ns):
             self.choice = request.choice
         self.downstream_ms = request.downstream_ms
@@ -128,7 +133,8 @@ class FrameServer:
             self.taken.set()
 
     def _answer(self) -> None:
-        ending, newest = self._ending, self._newest  # in this order, or END could overtake the last frame
+        ending = self._ending  # read before the newest frame, or END could overtake the last one
+        newest = self._newest
         for peer, (seen, since_ns, for_tracking, can_share) in list(self._waiting.items()):
             now_ns = time.monotonic_ns()
             timing = (self._run, since_ns, now_ns)
@@ -150,11 +156,23 @@ class FrameServer:
 
     def _send_frame(self, peer: bytes, published: _Published, asked_ns: int, can_share: bool) -> None:
         number, at_ns, frame = published
-        parts, layout = wire.pixel_parts(frame), Layout.of(frame.pixels)
+        parts = wire.pixel_parts(frame)
+        layout = Layout.of(frame.pixels)
         shared = self._shared(peer, parts) if can_share else None
-        box = frame.filtered_area.box if frame.filtered_area else None
-        size = layout.height, layout.width, layout.channels, layout.bits
-        header = wire.Picture(self._run, asked_ns, time.monotonic_ns(), number, at_ns, *size, frame.facts, box, shared)  # type: ignore[arg-type]
+        header = wire.Picture(
+            run=self._run,
+            asked_ns=asked_ns,
+            sent_ns=time.monotonic_ns(),
+            number=number,
+            published_ns=at_ns,
+            height=layout.height,
+            width=layout.width,
+            channels=layout.channels,  # type: ignore[arg-type]
+            bits=layout.bits,  # type: ignore[arg-type]
+            facts=frame.facts,
+            box=frame.filtered_area.box if frame.filtered_area else None,
+            shared=shared,
+        )
         self._send(peer, wire.encode(header, () if shared else parts))
 
     def _shared(self, peer: bytes, parts: Sequence[wire.Part]) -> wire.SharedParts | None:

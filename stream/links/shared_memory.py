@@ -17,7 +17,7 @@ from ...engines.pixels.arrays import Pixels
 from .wire import Part, SharedParts
 
 IS_AVAILABLE = sys.platform == "linux" and hasattr(os, "memfd_create")
-_TOKEN_BYTES = 8  # they open the buffer
+_TOKEN_BYTES = 8  # at the start of a buffer, to tell it from any other file
 
 
 def _places(memory: mmap.mmap, sizes: Sequence[int]) -> list[Pixels]:
@@ -29,7 +29,8 @@ class Outbox:
     """The publisher's end. Making one may raise OSError."""
 
     def __init__(self, capacity: int) -> None:
-        self.capacity, self._token = capacity, secrets.token_bytes(_TOKEN_BYTES)
+        self.capacity = capacity
+        self._token = secrets.token_bytes(_TOKEN_BYTES)
         self._file = open(os.memfd_create("unspeckle-frame"), "r+b", buffering=0)  # noqa: SIM115
         try:
             self._file.truncate(_TOKEN_BYTES + capacity)

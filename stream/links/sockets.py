@@ -74,7 +74,8 @@ def _socket(context: zmq.Context[Socket], kind: int, address: str, max_part_byte
     socket.maxmsgsize = max_part_bytes + 64  # CURVE's framing counts towards it
     socket.ipv6 = "[" in address
     if keys and address.startswith("tcp://"):  # file permissions guard an ipc path
-        socket.curve_secretkey, socket.curve_publickey = keys.secret.encode(), keys.public.encode()
+        socket.curve_secretkey = keys.secret.encode()
+        socket.curve_publickey = keys.public.encode()
         if kind == zmq.ROUTER:
             socket.curve_server = True
         else:
@@ -87,7 +88,8 @@ def _check(address: str, keys: Keys | None) -> None:
         raise UnspeckleError(f"{address!r} is not a ZeroMQ address; write it like tcp://127.0.0.1:5555")
     if address.startswith("ipc://") and not hasattr(unix, "AF_UNIX"):
         raise UnspeckleError(f"{address} is not available on this system; use tcp://127.0.0.1:5555")
-    if address.startswith("tcp://") and not keys and not is_loopback(address.removeprefix("tcp://").rpartition(":")[0]):
+    host, _, _ = address.removeprefix("tcp://").rpartition(":")
+    if address.startswith("tcp://") and not keys and not is_loopback(host):
         raise UnspeckleError(f"{address} would carry scans unencrypted; make keys with `unspeckle keys` and add --keys")
 
 

@@ -15,6 +15,7 @@ from .requester import POLL_MS, Requester
 log = logging.getLogger(__name__)
 
 HINT_AFTER_NS = 5_000_000_000
+NEWEST_FRAME_WEIGHT = 0.2  # in the running mean of the time from the worker to the sinks
 
 
 @dataclass(frozen=True)
@@ -36,22 +37,24 @@ class Subscriber:
         self._address = address
         self.link = Requester(address, keys, share_memory=follows_own_stage())
         self.choice: EngineChoice | None = None  # goes upstream with every request
-        self._run = self._seen = 0
+        self._run = 0
+        self._seen = 0
         self._hinted = False
         self._downstream_ms = 0.0
 
     def receive(self, patience_ms: int = POLL_MS) -> Delivery | Ending | None:
         """The newest unseen frame, the final tally once the feed has ended, or None if nothing comes soon."""
-        header, frame = self.link.ask(
-            wire.Request(self._run, self._seen, self.choice, self._downstream_ms, bool(self.link.inbox)), patience_ms
-        )
+        request = wire.Request(self._run, self._seen, self.choice, self._downstream_ms, can_share=bool(self.link.inbox))
+        header, frame = self.link.ask(request, patience_ms)
         if isinstance(header, wire.End):
             return Ending(header.tally, header.run)
         if not (isinstance(header, wire.Picture) and frame):
             self._hint_at_silence()
             return None
-        self._run, self._seen = header.run, header.number
-        offset_ns, received_ns = self.link.clock.offset_ns, self.link.heard_ns
+        self._run = header.run
+        self._seen = header.number
+        offset_ns = self.link.clock.offset_ns
+        received_ns = self.link.heard_ns
         facts = replace(
             frame.facts,
             captured_ns=frame.facts.captured_ns - offset_ns,
@@ -65,7 +68,8 @@ class Subscriber:
         """Lets the worker's governor allow for the time that its frames take from there to the sinks."""
         if "post" in facts.stamps_ns:
             spent_ms = max(0, facts.stamps_ns["sink"] - facts.stamps_ns["post"]) / 1e6
-            self._downstream_ms += 0.2 * (min(spent_ms, 3 * self._downstream_ms + 1) - self._downstream_ms)
+            spent_ms = min(spent_ms, 3 * self._downstream_ms + 1)  # so that one stall moves the mean little
+            self._downstream_ms += NEWEST_FRAME_WEIGHT * (spent_ms - self._downstream_ms)
 
     def _hint_at_silence(self) -> None:
         silent = time.monotonic_ns() - self.link.heard_ns > HINT_AFTER_NS

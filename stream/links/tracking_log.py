@@ -23,7 +23,8 @@ class TrackingLog:
     def after(self, seen: int) -> tuple[int, int, list[bytes]]:
         """The number reached, how many were lost on the way to it, and the messages."""
         with self._lock:
-            reached, size = self.newest, 0
+            reached = self.newest
+            size = 0
             messages: list[bytes] = []
             for number, message in self._entries:
                 if number > seen:

@@ -1,5 +1,6 @@
 """The bytes between stages. docs/wire-format.md is the specification."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, TypeVar
 
@@ -71,7 +72,7 @@ class Picture(Reply, frozen=True, tag="frame"):
     channels: Literal[1, 3]
     bits: Literal[8, 16]
     facts: Facts
-    box: Box | None = None  # of the frame's change
+    box: Box | None = None  # around the filtered area
     shared: SharedParts | None = None
 
 
@@ -109,7 +110,7 @@ def decode_reply(
     header: AnyReply = _header(parts[0] if parts else b"", _replies)
     if take_shared and isinstance(header, Picture) and header.shared:
         parts = [*parts, *take_shared(header.shared)]
-    if len(parts) != (1 if not isinstance(header, Picture) else 4 if header.box else 2):
+    if len(parts) != _part_count(header):
         raise MalformedError(f"{len(parts)} parts do not fit this header")
     if not isinstance(header, Picture):
         return header, None
@@ -118,9 +119,17 @@ def decode_reply(
         if not box.area or box != box.within(header.width, header.height):
             raise MalformedError("the box is not within the frame")
         original = _array(parts[2], Layout(box.height, box.width, header.channels, header.bits))
-        area = FilteredArea(box, original, _array(parts[3], Layout(1, -(-box.area // 8), 1, 8))[0])
+        (tissue_bits,) = _array(parts[3], Layout(1, math.ceil(box.area / 8), 1, 8))
+        area = FilteredArea(box, original, tissue_bits)
     pixels = _array(parts[1], Layout(header.height, header.width, header.channels, header.bits))
     return header, Frame(pixels, header.facts, area)
+
+
+def _part_count(header: AnyReply) -> int:
+    """The header, then a frame's pixels, then the original pixels and the tissue bits of its box."""
+    if not isinstance(header, Picture):
+        return 1
+    return 4 if header.box else 2
 
 
 def _array(part: Part, layout: Layout) -> Pixels:

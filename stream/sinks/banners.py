@@ -10,12 +10,21 @@ from ...engines.catalogue import UNFILTERED
 from ...engines.pixels.arrays import Pixels
 from ..frame import Facts
 
-NO_SIGNAL_MS = FROZEN_MS = 1000
+NO_SIGNAL_MS = 1000
+FROZEN_MS = 1000
 PAINT_ALLOWANCE_MS = 50
-LATE_HOLD_NS = 600_000_000
-STRIP_PX = 32
-COLOURS = {"NO SIGNAL": (229, 56, 59), "LATE": (255, 194, 71), "FROZEN": (92, 200, 215), "UNFILTERED": (221, 227, 234)}
-COLOURS["SINK STOPPED"] = COLOURS["NO SIGNAL"]
+OVERDUE_INTERVALS = 1.5  # of the source, after which its next frame should have come
+ASSUMED_INTERVAL_MS = 100.0  # until one has been seen
+LATE_HOLD_NS = 600_000_000  # long enough to read
+STRIP_WIDTH_PX, STRIP_PX = 640, 32  # as it is drawn, before it is scaled to the picture
+LEAST_STRIP_PX = 12
+COLOURS = {
+    "NO SIGNAL": (229, 56, 59),
+    "SINK STOPPED": (229, 56, 59),
+    "LATE": (255, 194, 71),
+    "FROZEN": (92, 200, 215),
+    "UNFILTERED": (221, 227, 234),
+}
 
 
 class Banners:
@@ -26,19 +35,23 @@ class Banners:
         self._late_until_ns = 0
 
     def arrived(self, facts: Facts, now_ns: int) -> None:
-        last, self._facts = self._facts, facts
-        if last and (steps := facts.tally.captured - last.tally.captured) > 0:
+        last = self._facts
+        self._facts = facts
+        if last and facts.tally.captured > last.tally.captured:
+            steps = facts.tally.captured - last.tally.captured
             self._intervals_ms.append((facts.captured_ns - last.captured_ns) / 1e6 / steps)
         if (now_ns - facts.captured_ns) / 1e6 > self._budget_ms:
             self._late_until_ns = now_ns + LATE_HOLD_NS
 
     def at(self, now_ns: int) -> tuple[list[str], float | None]:
         """The banners that are up, and the picture's age in milliseconds."""
-        if (facts := self._facts) is None:
+        facts = self._facts
+        if facts is None:
             return ["NO SIGNAL"], None
         age_ms = (now_ns - facts.captured_ns) / 1e6
-        interval_ms = median_low(self._intervals_ms or [100.0])
-        if NO_SIGNAL_MS >= age_ms > self._budget_ms + 1.5 * interval_ms + PAINT_ALLOWANCE_MS:  # the next is overdue
+        interval_ms = median_low(self._intervals_ms or [ASSUMED_INTERVAL_MS])
+        overdue_ms = self._budget_ms + OVERDUE_INTERVALS * interval_ms + PAINT_ALLOWANCE_MS
+        if overdue_ms < age_ms <= NO_SIGNAL_MS:
             self._late_until_ns = now_ns + LATE_HOLD_NS
         raised = {
             "NO SIGNAL": age_ms > NO_SIGNAL_MS,
@@ -49,12 +62,22 @@ class Banners:
         return [name for name, up in raised.items() if up], age_ms
 
 
+def _age_text(age_ms: float | None) -> str:
+    if age_ms is None:
+        return ""
+    if age_ms < 1000:
+        return f"   {age_ms:.0f} ms old"
+    return f"   {age_ms / 1000:.1f} s old"
+
+
 def with_banners(picture: Pixels, names: list[str], age_ms: float | None) -> Pixels:
     """An RGB picture with a strip above it, so that no banner covers tissue."""
-    strip: Pixels = np.full((STRIP_PX, 640, 3), COLOURS[names[0]] if names else (0, 0, 0), np.uint8)
+    strip: Pixels = np.zeros((STRIP_PX, STRIP_WIDTH_PX, 3), np.uint8)
     if names:
-        age = "" if age_ms is None else f"   {age_ms:.0f} ms old" if age_ms < 1000 else f"   {age_ms / 1000:.1f} s old"
-        cv2.putText(strip, "  ".join(names) + age, (10, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (0, 0, 0), 2, cv2.LINE_AA)
+        strip[:] = COLOURS[names[0]]
+        text = "  ".join(names) + _age_text(age_ms)
+        cv2.putText(strip, text, (10, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (0, 0, 0), 2, cv2.LINE_AA)
     width = picture.shape[1]
-    strip = cv2.resize(strip, (width, max(12, STRIP_PX * width // 640)), interpolation=cv2.INTER_AREA)
+    height = max(LEAST_STRIP_PX, STRIP_PX * width // STRIP_WIDTH_PX)
+    strip = cv2.resize(strip, (width, height), interpolation=cv2.INTER_AREA)
     return np.vstack([strip, picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)])

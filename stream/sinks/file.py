@@ -11,7 +11,8 @@ class FileSink(Sink):
     saves_on_close = True
 
     def __init__(self, name: str, context: SinkContext) -> None:
-        self._recorder, self._statistics = Recorder(Path(name)), context.statistics
+        self._recorder = Recorder(Path(name))
+        self._statistics = context.statistics
 
     def show(self, frame: Frame) -> None:
         if not self._recorder.add(frame):

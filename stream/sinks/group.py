@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from ...engines.errors import UnspeckleError
 from ..endpoints.addresses import redacted
@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 class SinkGroup:
     def __init__(self, context: SinkContext) -> None:
-        self._context, self._marker = context, Marker()
+        self._context = context
+        self._marker = Marker()
         self._working: dict[Sink, str] = {}
         self._closing: list[threading.Thread] = []
 
@@ -27,7 +28,8 @@ class SinkGroup:
 
     def open(self, name: str) -> Sink:
         """A sink that cannot even start ends the run, as its name may be wrong."""
-        self._working[sink := open_sink(name, self._context)] = redacted(name)
+        sink = open_sink(name, self._context)
+        self._working[sink] = redacted(name)
         return sink
 
     def get_ready(self, sample: Frame) -> None:
@@ -36,11 +38,11 @@ class SinkGroup:
                 sink.get_ready(sample)
 
     def show(self, frame: Frame) -> None:
-        bare = [sink for sink in self.sinks if not sink.has_banners]
-        marked = self._marker.marked(frame) if bare and self._context.options.banners else frame
+        needs_marking = self._context.options.banners and any(not sink.has_banners for sink in self.sinks)
+        marked = self._marker.marked(frame) if needs_marking else frame
         for sink in self.sinks:
             with self._guarding(sink):
-                sink.show(marked if sink in bare else frame)
+                sink.show(frame if sink.has_banners else marked)
 
     def track(self, messages: Sequence[bytes]) -> None:
         for sink in self.sinks:
@@ -50,7 +52,7 @@ class SinkGroup:
     def close(self) -> None:
         """All at once, so that a slow one takes no time from another."""
         for sink in self.sinks:
-            self._close_aside(sink, has_failed=False)
+            self._close_in_background(sink, has_failed=False)
         for thread in self._closing:
             thread.join()
 
@@ -61,21 +63,29 @@ class SinkGroup:
         except Exception as error:  # a plug-in may raise anything
             if name := self._working.get(sink):
                 self._report(name, error)
-                self._close_aside(sink, has_failed=True)
+                self._close_in_background(sink, has_failed=True)
 
-    def _close_aside(self, sink: Sink, *, has_failed: bool) -> None:
-        def close(name: str) -> None:
+    def _close_in_background(self, sink: Sink, *, has_failed: bool) -> None:
+        name = self._working.pop(sink, None)
+        if name is None:  # another thread is closing it
+            return
+
+        def close() -> None:
             try:
                 sink.close()
             except Exception as error:
                 if not has_failed:
                     self._report(name, error)
 
-        with suppress(KeyError):
-            self._closing.append(threading.Thread(target=close, args=(self._working.pop(sink),), daemon=True))
-            self._closing[-1].start()
+        thread = threading.Thread(target=close, daemon=True)
+        thread.start()
+        self._closing.append(thread)
 
     def _report(self, name: str, error: Exception) -> None:
-        cause = error.cause if isinstance(error, UnspeckleError) else f"{name} failed: {type(error).__name__}: {error}"
+        if isinstance(error, UnspeckleError):
+            cause = error.cause
+            explanation = str(error)  # with its remedy
+        else:
+            cause = explanation = f"{name} failed: {type(error).__name__}: {error}"
         self._context.statistics.fail(cause)
-        log.warning("A sink has stopped: %s", error if isinstance(error, UnspeckleError) else cause)
+        log.warning("A sink has stopped: %s", explanation)

@@ -23,12 +23,18 @@ class GstSink(Sink):
 
     def __init__(self, name: str, context: SinkContext) -> None:
         self._pipeline = Pipeline(f"{APP_SOURCE} ! videoconvert dither=none ! {name.removeprefix('gst:')}")
-        self._depth, self._is_flowing = BitDepth(), False
-        for element in self._pipeline.elements() if was_restarted() else ():
-            if element.get_factory().name == "filesink" and Path(element.props.location).is_file():  # it would truncate
-                element.props.location = str(create_unused(Path(element.props.location)))
+        self._depth = BitDepth()
+        self._is_flowing = False
+        if was_restarted():
+            self._spare_earlier_files()
         self._pipeline.play()
         self._check()
+
+    def _spare_earlier_files(self) -> None:
+        """A filesink would truncate what it wrote before the restart."""
+        for element in self._pipeline.elements():
+            if element.get_factory().name == "filesink" and Path(element.props.location).is_file():
+                element.props.location = str(create_unused(Path(element.props.location)))
 
     def _check(self, patience_s: float = 0) -> None:
         if failure := self._pipeline.failure(patience_s):

@@ -29,8 +29,10 @@ class Client:
     def __init__(self, connection: socket.socket, skip: Callable[[str, int], None], version_1_only: bool) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
-        self._connection, self._skip = connection, skip
-        self._version_1_only, self._spoken = version_1_only, 0  # the newest header version that the client has used
+        self._connection = connection
+        self._skip = skip
+        self._version_1_only = version_1_only
+        self._spoken = 0  # the newest header version that the client has used
         self._frame: Frame | None = None
         self._tracking: deque[bytes] = deque(maxlen=TRACKING_BACKLOG)
         self._changed = threading.Condition()
@@ -41,9 +43,13 @@ class Client:
 
     def offer(self, frame: Frame | None, tracking: Sequence[bytes] = ()) -> None:
         with self._changed:
-            self._skip("igtl", bool(frame and self._frame))
-            self._skip("tracking", len(self._tracking) + len(tracking) - TRACKING_BACKLOG)
-            self._frame = frame or self._frame
+            if frame:
+                if self._frame:  # the one before is still unsent
+                    self._skip("igtl", 1)
+                self._frame = frame
+            overflow = len(self._tracking) + len(tracking) - TRACKING_BACKLOG
+            if overflow > 0:
+                self._skip("tracking", overflow)
             self._tracking.extend(tracking)
             self._changed.notify()
 
@@ -73,7 +79,9 @@ class Client:
             while self.open or self._frame or self._tracking:
                 with self._changed:
                     self._changed.wait_for(lambda: self._frame or self._tracking or not self.open)
-                    frame, self._frame, tracking = self._frame, None, b"".join(self._tracking)
+                    frame = self._frame
+                    self._frame = None
+                    tracking = b"".join(self._tracking)
                     self._tracking.clear()
                 self._connection.sendall(tracking)
                 if frame:
@@ -90,7 +98,8 @@ class IgtlSink(Sink):
         if not is_loopback(host) and not context.options.allow_unencrypted:
             raise UnspeckleError(f"anyone who reaches {name} could watch; use 127.0.0.1, or add --allow-unencrypted")
         self._listener = listening_socket(host, port, "the OpenIGTLink server", "choose another port")
-        self._skip, self._version_1_only = context.statistics.skip, name.endswith("?version=1")
+        self._skip = context.statistics.skip
+        self._version_1_only = name.endswith("?version=1")
         self._clients: list[Client] = []
         threading.Thread(target=self._accept, name="igtl-accept", daemon=True).start()
         log.info("OpenIGTLink server: %s port %d", host, self._listener.getsockname()[1])

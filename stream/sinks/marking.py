@@ -1,6 +1,8 @@
 """Draws UNFILTERED into a raw frame, for sinks that pass on only pixels. The frame keeps its size and geometry."""
 
+import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,15 +13,17 @@ from ...engines.pixels.depth import BitDepth, eight_bit
 from ..frame import Frame
 from .banners import COLOURS
 
-_LABEL_SIZE = (150, 26)  # on a frame that is 640 wide
+_USUAL_FRAME_WIDTH_PX = 640
+_LABEL_WIDTH_PX, _LABEL_HEIGHT_PX = 150, 26  # on such a frame
 _LEAST_WIDTH_PX = 90
 
 
 def _label(frame_width: int, frame_height: int) -> Pixels:
-    label = np.full((*_LABEL_SIZE[::-1], 3), COLOURS["UNFILTERED"], np.uint8)
+    label = np.full((_LABEL_HEIGHT_PX, _LABEL_WIDTH_PX, 3), COLOURS["UNFILTERED"], np.uint8)
     cv2.putText(label, "UNFILTERED", (10, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (0, 0, 0), 2, cv2.LINE_AA)
-    width = min(frame_width, max(_LEAST_WIDTH_PX, frame_width * _LABEL_SIZE[0] // 640))
-    height = min(frame_height, -(-width * _LABEL_SIZE[1] // _LABEL_SIZE[0]))
+    in_proportion = frame_width * _LABEL_WIDTH_PX // _USUAL_FRAME_WIDTH_PX
+    width = min(frame_width, max(_LEAST_WIDTH_PX, in_proportion))
+    height = min(frame_height, math.ceil(width * _LABEL_HEIGHT_PX / _LABEL_WIDTH_PX))
     return np.asarray(cv2.resize(label, (width, height), interpolation=cv2.INTER_AREA))
 
 
@@ -37,12 +41,18 @@ def _emptiest_place(picture: Pixels, width: int, height: int) -> Box:
     return min((Box(x, y, width, height) for x, y in corners), key=busyness)
 
 
+class _Placed(NamedTuple):
+    frame_shape: tuple[int, ...]
+    box: Box
+    label: Pixels
+
+
 class Marker:
     """The label keeps its place for as long as frames stay raw."""
 
     def __init__(self) -> None:
         self._depth = BitDepth()
-        self._placed: tuple[tuple[int, ...], Box, Pixels] | None = None
+        self._placed: _Placed | None = None
 
     def marked(self, frame: Frame) -> Frame:
         if not frame.facts.is_lapse:
@@ -50,9 +60,12 @@ class Marker:
             return frame
         pixels = frame.pixels.copy()
         bits = self._depth.follow(pixels, frame.facts.used_bits)
-        if not self._placed or self._placed[0] != pixels.shape:
+        if not self._placed or self._placed.frame_shape != pixels.shape:
             label = _label(pixels.shape[1], len(pixels))
-            self._placed = pixels.shape, _emptiest_place(eight_bit(pixels, bits), label.shape[1], len(label)), label
-        _, box, label = self._placed
-        pixels[box.slices] = (label if pixels.ndim == 3 else label[..., 1]).astype(pixels.dtype) << (bits - 8)
+            box = _emptiest_place(eight_bit(pixels, bits), label.shape[1], len(label))
+            self._placed = _Placed(pixels.shape, box, label)
+        label = self._placed.label
+        if pixels.ndim == 2:
+            label = label[..., 1]  # green stands for brightness
+        pixels[self._placed.box.slices] = label.astype(pixels.dtype) << (bits - 8)
         return replace(frame, pixels=pixels)

@@ -30,7 +30,8 @@ class WindowSink(Sink):
         self._pipeline.play()
         if self._pipeline.failure() or "fake" in self._pipeline.bin.get_by_name("screen").children[0].name:
             raise UnspeckleError(f"GStreamer cannot open a window; check DISPLAY, or {INSTALL}")
-        self._context, self._closing = context, False
+        self._context = context
+        self._closing = False
         self._newest: Latest[Frame] = Latest()
         self._thread = threading.Thread(target=self._paint, name="window", daemon=True)
         self._thread.start()
@@ -40,15 +41,19 @@ class WindowSink(Sink):
 
     def _paint(self) -> None:
         """Also without new frames, as that is when the banners matter most."""
-        banners, depth, aspect = Banners(self._context.statistics.budget_ms), BitDepth(), 1.0
+        banners = Banners(self._context.statistics.budget_ms)
+        depth = BitDepth()
+        aspect = 1.0
         picture: Pixels = np.zeros((480, 640), np.uint8)
         try:
             while not self._closing and not self._pipeline.failure():
                 if frame := self._newest.take(REDRAW_S):
                     banners.arrived(frame.facts, time.monotonic_ns())
-                    picture, aspect = depth.eight_bit(frame.pixels, frame.facts.used_bits), frame.facts.pixel_aspect
+                    picture = depth.eight_bit(frame.pixels, frame.facts.used_bits)
+                    aspect = frame.facts.pixel_aspect
                 names, age_ms = banners.at(time.monotonic_ns())
-                names += ["SINK STOPPED"] * bool(self._context.statistics.failures)
+                if self._context.statistics.failures:
+                    names.append("SINK STOPPED")
                 self._pipeline.push(
                     with_banners(picture, names, age_ms) if self._context.options.banners else picture, aspect
                 )

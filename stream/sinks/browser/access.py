@@ -22,7 +22,8 @@ def gate(token: str | None) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         # Any site that the user has open could otherwise read the socket.
-        if request.headers.get("Origin", "//" + request.host).partition("//")[2] != request.host:
+        origin = request.headers.get("Origin")
+        if origin is not None and origin.partition("//")[2] != request.host:
             raise web.HTTPForbidden(text="Other sites may not use this viewer.")
         given = request.query.get("token") or request.cookies.get(_COOKIE, "")
         if token is None and not is_loopback(request.url.host or ""):

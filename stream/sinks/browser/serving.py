@@ -32,8 +32,14 @@ def viewer_app(host: str, token: str, mode: str, routes: list[web.RouteDef]) -> 
 
 
 def viewer_url(host: str, port: int, token: str) -> str:
-    name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    return f"http://{name}:{port}/" + ("" if is_loopback(host) else f"?token={token}")
+    if host in ("0.0.0.0", "::"):
+        name = socket.gethostname()
+    elif ":" in host:
+        name = f"[{host}]"
+    else:
+        name = host
+    query = "" if is_loopback(host) else f"?token={token}"
+    return f"http://{name}:{port}/{query}"
 
 
 def has_desktop() -> bool:
@@ -45,10 +51,9 @@ def packed(frame: Frame, bits: int, with_original: bool, facts: Mapping[str, obj
     """A length, a JSON header, and 8-bit images, as frames.js reads them."""
     images = [eight_bit(frame.pixels, bits).data]
     if with_original:
-        images += [
-            eight_bit(frame.original, bits).data,
-            *([frame.filtered_area.tissue_bits.data] if frame.filtered_area else []),
-        ]
+        images.append(eight_bit(frame.original, bits).data)
+        if frame.filtered_area:
+            images.append(frame.filtered_area.tissue_bits.data)
     header = msgspec.json.encode(
         {
             "width": frame.pixels.shape[1],
@@ -56,7 +61,7 @@ def packed(frame: Frame, bits: int, with_original: bool, facts: Mapping[str, obj
             "channels": 1 if frame.pixels.ndim == 2 else 3,
             "pixelAspect": frame.facts.pixel_aspect,
             "withOriginal": with_original,
-            "box": frame.filtered_area and frame.filtered_area.box,
+            "box": frame.filtered_area.box if frame.filtered_area else None,
             "number": frame.facts.tally.captured,
             "applied": frame.facts.engine,
             "filterStatus": frame.facts.filter_status,

@@ -26,14 +26,14 @@ class BrowserSink(Sink):
     def __init__(self, name: str, context: SinkContext) -> None:
         self._context = context
         # After a restart, open tabs must find us where we were.
-        port, token = RunState.of_this_run().read("viewer", tuple[int, str]) or (
-            context.options.port,
-            secrets.token_urlsafe(24),
-        )
+        state = RunState.of_this_run()
+        earlier = state.read("viewer", tuple[int, str])
+        port, token = earlier or (context.options.port, secrets.token_urlsafe(24))
         host = context.options.host
         listener = listening_socket(host, port, "the viewer", "choose another --port")
-        RunState.of_this_run().write("viewer", (listener.getsockname()[1], token))
-        self.url = viewer_url(host, listener.getsockname()[1], token)
+        port = listener.getsockname()[1]  # which differs if 0 was asked for
+        state.write("viewer", (port, token))
+        self.url = viewer_url(host, port, token)
 
         self._newest: Shown | None = None
         self._tabs: set[Tab] = set()
@@ -51,8 +51,9 @@ class BrowserSink(Sink):
         """Holds a short clip back until the tab that we opened is there to see it."""
         self._announce()
         deadline = time.monotonic() + WAIT_FOR_TAB_S
-        while self._worth_waiting.is_set() and time.monotonic() < deadline and not self._context.stop.wait(0.02):
-            pass
+        while self._worth_waiting.is_set() and time.monotonic() < deadline:
+            if self._context.stop.wait(0.02):
+                break
         self._worth_waiting.clear()
 
     def show(self, frame: Frame) -> None:

@@ -17,7 +17,10 @@ from ...monitoring.trace import Painted
 from ..contract import SinkContext
 from .serving import packed
 
-HISTORY_NS, HISTORY_BYTES = 5_000_000_000, 128 << 20
+# How much a frozen page can look back on. It has at least two frames, as it may freeze while one is on its way.
+HISTORY_NS = 5_000_000_000
+HISTORY_BYTES = 128 << 20
+FEWEST_KEPT = 2
 
 
 class Next(msgspec.Struct, tag="next"):
@@ -50,7 +53,9 @@ class Shown:
 
 class Tab:
     def __init__(self, socket: web.WebSocketResponse, context: SinkContext, newest: Callable[[], Shown | None]) -> None:
-        self._socket, self._context, self._newest = socket, context, newest
+        self._socket = socket
+        self._context = context
+        self._newest = newest
         self._depth = BitDepth()
         self._sent: deque[Shown] = deque()  # of which a frozen page may want the originals
         self._request: Next | None = None
@@ -73,7 +78,8 @@ class Tab:
         """Leaves the page with the last frame, in a form that serves every view."""
         self._ending = True
         with suppress(ConnectionError):
-            if self._asked_ns and (last := self._newest()):
+            last = self._newest()
+            if self._asked_ns and last:
                 await self._send(last, "end", original=True)
             await self._socket.close()
 
@@ -82,34 +88,44 @@ class Tab:
             self._context.choose(message.engine, message.strength)
         elif isinstance(message, Next):
             if message.paint_ms is not None:
-                self._context.statistics.paint.add(message.paint_ms)
-                if self._context.trace and self._sent:
-                    self._context.trace.add(
-                        Painted(self._sent[-1].frame.facts.tally.captured, self._encode_ms, message.paint_ms)
-                    )
-            self._request, self._asked_ns = message, time.monotonic_ns()
+                self._record_paint(message.paint_ms)
+            self._request = message
+            self._asked_ns = time.monotonic_ns()
             self.changed.set()
         else:
             for shown in [shown for shown in self._sent if shown.frame.facts.tally.captured == message.number]:
                 await self._send(shown, "again", original=True)
 
+    def _record_paint(self, paint_ms: float) -> None:
+        self._context.statistics.paint.add(paint_ms)
+        if self._context.trace and self._sent:
+            number = self._sent[-1].frame.facts.tally.captured
+            self._context.trace.add(Painted(number, self._encode_ms, paint_ms))
+
     async def _send_when_due(self) -> None:
         with suppress(ConnectionError):
             while await self.changed.wait() and not self._ending:
                 self.changed.clear()
-                if self._request and (newest := self._newest()) and newest not in self._sent:
-                    request, self._request = self._request, None
+                request = self._request
+                newest = self._newest()
+                if request and newest and newest not in self._sent:
+                    self._request = None
                     self._remember(newest)
                     await self._send(newest, "next", original=request.original)
 
     def _remember(self, newest: Shown) -> None:
         self._sent.append(newest)
-        most = max(2, HISTORY_BYTES // (2 * newest.frame.pixels.nbytes))  # the page may freeze while one is on its way
-        while len(self._sent) > most or (len(self._sent) > 2 and newest.at_ns - self._sent[0].at_ns > HISTORY_NS):
+        most = HISTORY_BYTES // (2 * newest.frame.pixels.nbytes)  # each frame has its original too
+        while len(self._sent) > FEWEST_KEPT:
+            is_too_old = newest.at_ns - self._sent[0].at_ns > HISTORY_NS
+            if len(self._sent) <= most and not is_too_old:
+                break
             self._sent.popleft()
 
     async def _send(self, shown: Shown, why: str, *, original: bool) -> None:
-        frame, facts, statistics = shown.frame, shown.frame.facts, self._context.statistics
+        frame = shown.frame
+        facts = frame.facts
+        statistics = self._context.statistics
         started = time.monotonic()
         more = {
             "why": why,
