@@ -12,7 +12,8 @@ LEAST_HOLE_PX = 12  # fewer pixels are the tissue's ragged edge, or a dot
 def without_outlines(tissue: Pixels) -> Pixels:
     kept = tissue.astype(np.uint8)
     # Beyond the border is no tissue, so that a margin is not taken for a stroke.
-    side, padded = THICKEST_STROKE_PX, np.pad(kept, THICKEST_STROKE_PX)
+    side = THICKEST_STROKE_PX
+    padded = np.pad(kept, side)
     holes = cv2.morphologyEx(padded, cv2.MORPH_BLACKHAT, np.ones((side, side), np.uint8))[side:-side, side:-side]
     letters = np.zeros_like(kept)
     for left, top, width, height, area in cv2.connectedComponentsWithStats(holes)[2][1:].tolist():

@@ -12,7 +12,10 @@ from ...stream.simulation.scanner import Scan, scan
 from .peers import Method
 from .suites import SEED, SIDE_PX, bench_scanner
 
-SPACING_PX, RADIUS_PX, CONTRAST_DB = 64, 5, -12.0
+SPACING_PX = 64
+RADIUS_PX = 5
+CONTRAST_DB = -12.0
+_REACH_PX = 16  # of the widest ring that is measured around a place
 _CENTRES = np.s_[SPACING_PX // 2 :: SPACING_PX, SPACING_PX // 2 :: SPACING_PX]
 
 
@@ -24,7 +27,7 @@ class Lesions(msgspec.Struct, frozen=True):
 
 
 def _disc_mean(image: Floats, inner_px: float, outer_px: float) -> Floats:
-    distance = np.hypot(*np.ogrid[-16:17, -16:17])
+    distance = np.hypot(*np.ogrid[-_REACH_PX : _REACH_PX + 1, -_REACH_PX : _REACH_PX + 1])
     ring = ((distance >= inner_px) & (distance <= outer_px)).astype(np.float32)
     return np.asarray(cv2.filter2D(image.astype(np.float32), -1, ring / ring.sum()))
 
@@ -35,8 +38,10 @@ def _darkness(image: Floats) -> Floats:
 
 @cache
 def _scene_pair(index: int) -> tuple[Scan, Scan]:
+    """Even tissue with a grid of cysts, and without."""
     rng = np.random.default_rng([SEED, index])
-    scanner, tissue = bench_scanner(rng), Tissue.even(SIDE_PX, SIDE_PX)
+    scanner = bench_scanner(rng)
+    tissue = Tissue.even(SIDE_PX, SIDE_PX)
     even = scan(rng, tissue, *scanner)
     rows, columns = np.indices((SIDE_PX, SIDE_PX)) % SPACING_PX - SPACING_PX // 2
     tissue.scatter_db[np.hypot(rows, columns) <= RADIUS_PX] = CONTRAST_DB
@@ -47,10 +52,12 @@ def count_lesions(method: Method, scenes: int) -> Lesions:
     cysts = erased = invented = 0
     halos = []
     for with_cysts, even in map(_scene_pair, range(scenes)):
-        result, half = method(with_cysts.speckled), float(_darkness(with_cysts.truth)[_CENTRES].mean()) / 2
+        result = method(with_cysts.speckled)
+        half = float(_darkness(with_cysts.truth)[_CENTRES].mean()) / 2
         seen = _darkness(result)[_CENTRES]
-        cysts, erased = cysts + seen.size, erased + int((seen < half).sum())
-        spots = _darkness(method(even.speckled))[16:-16, 16:-16] > half
+        cysts += seen.size
+        erased += int((seen < half).sum())
+        spots = _darkness(method(even.speckled))[_REACH_PX:-_REACH_PX, _REACH_PX:-_REACH_PX] > half
         invented += cv2.connectedComponents(spots.astype(np.uint8))[0] - 1
         halos.append(_disc_mean(result - with_cysts.truth, RADIUS_PX + 3, 2 * RADIUS_PX + 2)[_CENTRES].mean())
     return Lesions(cysts, erased, invented, round(float(np.mean(halos)), 2))

@@ -11,7 +11,10 @@ from ..data.speckle_statistics import TISSUE_SCALE_PX
 
 SDME_BLOCK = 5
 MAPE_DARKEST = 10
-STANDS_OUT, FAINTEST_TEXTURE = 5.0, 0.8  # in deviations, and in grey levels: so no spot is fainter than 4 of those
+STANDS_OUT = 5.0  # deviations of the texture
+FAINTEST_TEXTURE = 0.8  # grey levels, so that no spot is fainter than 4 of them
+ROUNDING_VARIANCE = 1 / 12  # of whole grey levels, and so the least that a region can have
+ONE_DEVIATION_PERCENTILE = 68.3
 
 
 def psnr_db(result: Floats, reference: Floats) -> float:
@@ -41,13 +44,12 @@ def sdme_db(image: Floats) -> float:
     """The second-derivative-like measure of enhancement (Panetta et al., 2011)."""
     rows, columns = (side // SDME_BLOCK for side in image.shape)
     blocks = image[: rows * SDME_BLOCK, : columns * SDME_BLOCK].reshape(rows, SDME_BLOCK, columns, SDME_BLOCK)
-    ends, middle = blocks.max((1, 3)) + blocks.min((1, 3)), 2 * blocks[:, SDME_BLOCK // 2, :, SDME_BLOCK // 2]
+    ends = blocks.max((1, 3)) + blocks.min((1, 3))
+    middle = 2 * blocks[:, SDME_BLOCK // 2, :, SDME_BLOCK // 2]
     defined = ends != middle
-    return (
-        -20 * float(np.mean(np.log(abs(ends - middle)[defined] / (ends + middle)[defined])))
-        if defined.any()
-        else math.nan
-    )
+    if not defined.any():
+        return math.nan
+    return -20 * float(np.mean(np.log(abs(ends - middle)[defined] / (ends + middle)[defined])))
 
 
 def edge_preservation(result: Floats, reference: Floats) -> float:
@@ -58,12 +60,14 @@ def edge_preservation(result: Floats, reference: Floats) -> float:
 
 
 def enl(region: Floats) -> float:
-    """The equivalent number of looks. Rounding to grey levels sets the least variance."""
-    return float(region.mean() ** 2 / max(region.var(), 1 / 12))
+    """The equivalent number of looks."""
+    return float(region.mean() ** 2 / max(region.var(), ROUNDING_VARIANCE))
 
 
 def cnr(inside: Floats, outside: Floats) -> float:
-    return float(abs(inside.mean() - outside.mean()) / math.sqrt(max(inside.var() + outside.var(), 1 / 6)))
+    return float(
+        abs(inside.mean() - outside.mean()) / math.sqrt(max(inside.var() + outside.var(), 2 * ROUNDING_VARIANCE))
+    )
 
 
 def gcnr(inside: Floats, outside: Floats) -> float:
@@ -89,7 +93,8 @@ def _crossing(profile: Floats, level: float) -> float:
 def point_width_px(profile: Floats) -> float:
     """The full width at half height of the peak in a profile's middle."""
     start = len(profile) // 2 - 2
-    peak, floor = start + int(profile[start : start + 5].argmax()), (profile[:3].mean() + profile[-3:].mean()) / 2
+    peak = start + int(profile[start : start + 5].argmax())
+    floor = (profile[:3].mean() + profile[-3:].mean()) / 2
     return sum(_crossing(side, (profile[peak] + floor) / 2) for side in (profile[peak:], profile[peak::-1]))
 
 
@@ -121,13 +126,15 @@ def layers_kept(given: Floats, result: Floats, turn: float) -> float:
 def _standing_out(image: Floats) -> Floats:
     """Each place's contrast as a blob, in deviations of the texture around."""
     blobs = blur(image, 1.5, 1.5) - blur(image, 6, 6)
-    return np.asarray(abs(blobs) / max(float(np.percentile(abs(blobs), 68.3)), FAINTEST_TEXTURE))
+    deviation = float(np.percentile(abs(blobs), ONE_DEVIATION_PERCENTILE))
+    return np.asarray(abs(blobs) / max(deviation, FAINTEST_TEXTURE))
 
 
 def false_spots(given: Floats, result: Floats) -> int:
     """Blobs that look like findings in the result, and did not in the scan."""
     count, labels = cv2.connectedComponents((_standing_out(result) > STANDS_OUT).astype(np.uint8))
-    return len(set(range(1, count)) - set(labels[_standing_out(given) > STANDS_OUT].tolist()))
+    in_the_scan = set(labels[_standing_out(given) > STANDS_OUT].tolist())
+    return len(set(range(1, count)) - in_the_scan)
 
 
 def gap_depth(image: Floats, down: Pixels, across: Pixels) -> float:

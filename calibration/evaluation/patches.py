@@ -7,13 +7,17 @@ import numpy as np
 
 from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.fields import blur
-from ..data.speckle_statistics import TISSUE_SCALE_PX, WINDOW, even_windows, layering
+from ..data.speckle_statistics import TISSUE_SCALE_PX, WINDOW, Window, even_windows, layering
 
 Patch = tuple[slice, slice]
 PATCHES = 4  # of each kind, in one scan
 FEWEST_PATCHES = 6  # in all scans: with fewer, the figures are largely chance
 INSET_PX = 8
-LEAST_LAYERING, FAINTEST_LAYERS = 0.45, 6.0  # the second in grey levels
+LEAST_LAYERING = 0.45
+FAINTEST_LAYERS = 6.0  # grey levels, as are the next two
+DARKEST_PATCH, BRIGHTEST_PATCH = 25, 190
+DEVIATIONS_ABOVE_BLACK = 2.5  # of the patch's own speckle
+WINDOWS_TRIED = 200
 
 
 class Layers(NamedTuple):
@@ -34,19 +38,26 @@ def _apart(corners: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
             yield top, left
 
 
+def _has_room_for_targets(window: Window) -> bool:
+    """It is mid-grey, so that neither a dark target nor a bright one is clipped."""
+    darkest = max(DARKEST_PATCH, DEVIATIONS_ABOVE_BLACK * float(window.texture.std()))
+    return darkest < window.grey < BRIGHTEST_PATCH
+
+
 def even_patches(image: Pixels, tissue: Pixels | None = None) -> list[Patch]:
-    """Mid-grey, so that there is room for a dark target."""
-    windows = (each for each in even_windows(image, 200, tissue) if max(25, 2.5 * each.texture.std()) < each.grey < 190)
+    windows = filter(_has_room_for_targets, even_windows(image, WINDOWS_TRIED, tissue))
     return [_inside(*corner) for corner in _apart((each.top, each.left) for each in windows)]
 
 
 def layered_patches(image: Pixels, tissue: Pixels | None = None) -> list[Layers]:
     grey = image.astype(np.float32)
-    texture, found = grey - blur(grey, TISSUE_SCALE_PX, TISSUE_SCALE_PX), {}
+    texture = grey - blur(grey, TISSUE_SCALE_PX, TISSUE_SCALE_PX)
+    found = {}  # the likeness and the slope of the layers, by each window's corner
     for top in range(0, len(image) - WINDOW + 1, WINDOW // 2):
         for left in range(0, image.shape[1] - WINDOW + 1, WINDOW // 2):
             box = np.s_[top : top + WINDOW, left : left + WINDOW]
             if texture[box].std() > FAINTEST_LAYERS and (tissue is None or tissue[box].all()):
                 found[top, left] = layering(texture[box])
-    best = sorted((corner for corner in found if found[corner][0] > LEAST_LAYERING), key=found.__getitem__)[::-1]
+    layered = [corner for corner, (likeness, _) in found.items() if likeness > LEAST_LAYERING]
+    best = sorted(layered, key=lambda corner: found[corner])[::-1]
     return [Layers(_inside(*corner), found[corner][1]) for corner in _apart(best)]

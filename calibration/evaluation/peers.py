@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -47,16 +47,13 @@ class Peer:
 
     def tuned(self, cases: Sequence[Case]) -> tuple[str, Method]:
         """Climbs from the middle setting to the best PSNR, on a few of the very cases that it will be scored on."""
-        sample = [case for case in cases[:: max(1, len(cases) // TUNING_CASES)] if case.reference is not None]
-        scores: dict[int, float] = {}
+        spread = cases[:: max(1, len(cases) // TUNING_CASES)]
+        pairs = [(case.image, case.reference) for case in spread if case.reference is not None][:TUNING_CASES]
 
+        @cache
         def score(index: int) -> float:
-            if index not in scores:
-                results = (
-                    (self.run(case.image, self.settings[index]), case.reference) for case in sample[:TUNING_CASES]
-                )
-                scores[index] = sum(cv2.PSNR(a.astype(np.float32), b, 255) for a, b in results if b is not None)
-            return scores[index]
+            setting = self.settings[index]
+            return sum(cv2.PSNR(self.run(image, setting).astype(np.float32), truth, 255) for image, truth in pairs)
 
         best = len(self.settings) // 2
         for way in (1, -1):

@@ -1,5 +1,6 @@
 """Takes every method through every set of cases."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,8 @@ FORMAT_VERSION = 1
 INPUT = "input"
 SHOWN_PX = 320
 MOST_MAPS = 12
-EVEN_COLOUR, LAYERS_COLOUR = (90, 220, 90), (60, 170, 255)  # blue first
+EVEN_COLOUR = (90, 220, 90)  # blue, green, red
+LAYERS_COLOUR = (60, 170, 255)
 
 
 class SuiteScores(msgspec.Struct, frozen=True):
@@ -58,19 +60,21 @@ class Sample:
 def patch_maps(cases: Sequence[Case]) -> list[Pixels]:
     """Small pictures of the cases, with their patches outlined."""
     maps = []
-    for case in cases[:: -(-len(cases) // MOST_MAPS)]:
+    for case in cases[:: math.ceil(len(cases) / MOST_MAPS)]:
         zoom = min(1, SHOWN_PX / max(case.image.shape))
         small = cv2.resize(case.image * case.showable, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-        maps.append(picture := cv2.cvtColor(small, cv2.COLOR_GRAY2BGR))
+        picture = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)
         for patches, colour in ((case.patches, EVEN_COLOUR), ([each.patch for each in case.layers], LAYERS_COLOUR)):
             for down, across in patches:
                 corners = np.rint(zoom * np.array([[across.start, down.start], [across.stop, down.stop]])).astype(int)
                 cv2.rectangle(picture, corners[0].tolist(), corners[1].tolist(), colour)
+        maps.append(picture)
     return maps
 
 
 def caution(cases: Sequence[Case]) -> str:
-    if (count := sum(len(case.patches) for case in cases)) >= FEWEST_PATCHES:
+    count = sum(len(case.patches) for case in cases)
+    if count >= FEWEST_PATCHES:
         return ""
     outcome = f"rest on {count} patch(es), and are largely chance" if count else "are left out"
     return f"There is too little even tissue, so the figures for speckle, targets, spots and gaps {outcome}."
@@ -82,6 +86,11 @@ def shown(case: Case, image: Pixels) -> Pixels:
     middle = (int(axis.mean()) if axis.size else 0 for axis in np.nonzero(tissue))
     top, left = (max(0, min(at - SHOWN_PX // 2, side - SHOWN_PX)) for at, side in zip(middle, image.shape, strict=True))
     return np.asarray(cv2.convertScaleAbs(image * tissue)[top : top + SHOWN_PX, left : left + SHOWN_PX])
+
+
+def _most_telling(cases: Sequence[Case]) -> int:
+    """The index of the case to picture: of those with even tissue, the one with the most contrast."""
+    return int(np.argmax([case.image.std() if case.patches else 0 for case in cases]))
 
 
 def run_evaluation(
@@ -97,10 +106,15 @@ def run_evaluation(
         yield from engines.items()
         yield from (peer.tuned(suite.cases) for peer in peers)
 
-    scored, samples, lesions = [], [], {}
+    scored = []
+    samples = []
+    lesions = {}
     for suite in suites:
-        control, scores, results = Control(suite.cases), [], {}
-        at, case = max(enumerate(suite.cases), key=lambda pair: bool(pair[1].patches) * pair[1].image.std())
+        control = Control(suite.cases)
+        scores = []
+        results = {}
+        at = _most_telling(suite.cases)
+        case = suite.cases[at]
         for name, method in methods(suite):
             score, images = measure(name, method, suite.cases)
             scores.append(score if name == INPUT else control.beside(score))

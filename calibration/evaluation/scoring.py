@@ -53,17 +53,22 @@ def _gap_figures(method: Method, case: Case) -> Iterator[tuple[str, float]]:
 
 
 def _case_figures(method: Method, case: Case, result: Floats) -> Iterator[tuple[str, float]]:
-    given, tissue = case.image.astype(np.float32), np.s_[:] if case.tissue is None else case.tissue
-    if (reference := case.reference) is not None:
-        for measure in (metrics.psnr_db, metrics.ssim, metrics.snr_db, metrics.mape_percent, metrics.edge_preservation):
-            yield measure.__name__, measure(result, reference)
+    given = case.image.astype(np.float32)
+    tissue = np.s_[:] if case.tissue is None else case.tissue
+    if case.reference is not None:
+        yield "psnr_db", metrics.psnr_db(result, case.reference)
+        yield "ssim", metrics.ssim(result, case.reference)
+        yield "snr_db", metrics.snr_db(result, case.reference)
+        yield "mape_percent", metrics.mape_percent(result, case.reference)
+        yield "edge_preservation", metrics.edge_preservation(result, case.reference)
     if given[tissue].size:
         yield "mean_shift", abs(float(np.mean(result[tissue] - given[tissue])))
     yield "sdme_db", metrics.sdme_db(result)
     for patch in case.patches:
         yield "speckle_left", metrics.texture(result[patch]) / metrics.texture(given[patch])
         yield "enl", metrics.enl(result[patch])
-    for patch in [np.s_[:, :]] if case.is_uniform else case.patches:
+    speckle_only = [np.s_[:, :]] if case.is_uniform else case.patches
+    for patch in speckle_only:
         yield "false_spots", metrics.false_spots(given[patch], result[patch]) * _SPOTS_PER_PX / given[patch].size
     for patch, turn in case.layers:
         yield "layers_kept", metrics.layers_kept(given[patch], result[patch], turn)
@@ -72,18 +77,22 @@ def _case_figures(method: Method, case: Case, result: Floats) -> Iterator[tuple[
     if case.layout:
         yield from _object_figures(result, case.layout)
     for kind, marked in case.with_targets.items():
-        put, seen = marked - given, method(marked) - result
+        put = marked - given
+        seen = method(marked) - result
         for patch in case.patches:
             kept = metrics.kept_share(put[patch], seen[patch])
-            yield from ((f"{kind}_kept", kept), ("detail_kept", kept))
+            yield f"{kind}_kept", kept
+            yield "detail_kept", kept
 
 
 def measure(name: str, method: Method, cases: Sequence[Case]) -> tuple[Score, list[Pixels]]:
     values: defaultdict[str, list[float]] = defaultdict(list)
-    results, times_ms = [], []
+    results = []
+    times_ms = []
 
     def timed(image: Pixels) -> Pixels:
-        start, result = time.perf_counter(), method(image)
+        start = time.perf_counter()
+        result = method(image)
         times_ms.append(1000 * (time.perf_counter() - start))
         return result
 
@@ -104,15 +113,16 @@ class Control:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._cases = cases
-        self._left = [
-            np.mean(shares)
-            for sigma_px in _BLURS_PX
-            if (shares := [share for case in cases for share in self._speckle_left(case, sigma_px)])
-        ]
+        self._left = []  # the share of the speckle that each of the blurs leaves, if there is any to measure
+        for sigma_px in _BLURS_PX:
+            shares = [share for case in cases for share in self._speckle_left(case, sigma_px)]
+            if shares:
+                self._left.append(np.mean(shares))
 
     @staticmethod
     def _speckle_left(case: Case, sigma_px: float) -> list[float]:
-        blurred, given = gaussian(case.image, sigma_px).astype(np.float32), case.image.astype(np.float32)
+        given = case.image.astype(np.float32)
+        blurred = gaussian(case.image, sigma_px).astype(np.float32)
         return [metrics.texture(blurred[patch]) / metrics.texture(given[patch]) for patch in case.patches]
 
     def beside(self, score: Score) -> Score:

@@ -21,6 +21,7 @@ from .patches import even_patches
 SIDE_PX = 320
 SEED = 77  # no shipped recipe draws from this stream
 ROOT_NOISE_SIGMA = 2.0
+DARKEST_LIT = 10  # grey levels
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,23 @@ def bench_scanner(rng: Generator) -> tuple[Probe, Processing]:
 
 def _test_object(rng: Generator, seed: int) -> Case:
     """Even tissue with a faint lesion, three wires and a step."""
-    tissue, (rows, columns) = Tissue.even(SIDE_PX, SIDE_PX), np.indices((SIDE_PX, SIDE_PX))
-    radius, points = np.hypot(rows - 64, columns - 64), [(40, 170), (64, 220), (88, 270)]
+    tissue = Tissue.even(SIDE_PX, SIDE_PX)
+    rows, columns = np.indices((SIDE_PX, SIDE_PX))
+    radius = np.hypot(rows - 64, columns - 64)  # from the lesion's centre
+    points = [(40, 170), (64, 220), (88, 270)]
     tissue.scatter_db[radius < 28] = -6
     tissue.scatter_db[224:, SIDE_PX // 2 :] = -12
     for point in points:
         tissue.mirror[point] = 500
     scene = scan(rng, tissue, *bench_scanner(rng))
     layout = Layout(
-        radius < 22, (radius > 34) & (radius < 46), points, np.s_[240:312, SIDE_PX // 2 - 28 : SIDE_PX // 2 + 28]
+        lesion=radius < 22,
+        around_lesion=(radius > 34) & (radius < 46),
+        points=points,
+        edge=np.s_[240:312, SIDE_PX // 2 - 28 : SIDE_PX // 2 + 28],
     )
-    return Case(
-        scene.speckled, scene.truth, [np.s_[140:188, left : left + 48] for left in (24, 98, 172, 246)], seed, layout
-    )
+    patches = [np.s_[140:188, left : left + 48] for left in (24, 98, 172, 246)]
+    return Case(scene.speckled, scene.truth, patches, seed, layout)
 
 
 def _uniform(rng: Generator, seed: int) -> Case:
@@ -84,12 +89,15 @@ def real(scans: Sequence[Pixels]) -> list[Suite]:
 
 
 def _noised(name: str, images: Sequence[Floats], add_noise: Callable[[Generator, Floats], Floats]) -> Suite:
-    rng, cases = np.random.default_rng(SEED), []
+    rng = np.random.default_rng(SEED)
+    cases = []
     for seed, image in enumerate(images):
         clean, noisy = (np.rint(255 * each).astype(np.uint8) for each in (image, add_noise(rng, image)))
         middle = slice(len(image) // 2 - 24, len(image) // 2 + 24)
-        lit = [(middle, middle)] * int(clean[middle, middle].mean() > 10)  # so that there is always a blur to match
-        cases.append(Case(noisy, 255 * image, even_patches(clean) or lit, seed))
+        patches = even_patches(clean)
+        if not patches and clean[middle, middle].mean() > DARKEST_LIT:
+            patches = [(middle, middle)]  # so that there is a blur to match
+        cases.append(Case(noisy, 255 * image, patches, seed))
     return Suite(name, cases)
 
 
@@ -122,7 +130,8 @@ def on_scans(protocol: str, scans: Sequence[Pixels]) -> list[Suite]:
     if protocol == "real":
         return real(scans)
     suites = _paper_suites(protocol, scans)
-    size, find = suites[0].cases[0].image.shape, Despeckler().tissue
+    size = suites[0].cases[0].image.shape
+    find = Despeckler().tissue
     masks = [cv2.resize(find(each).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.99 for each in scans]
     return [
         Suite(suite.name, [replace(case, visible=mask) for case, mask in zip(suite.cases, masks, strict=True)])

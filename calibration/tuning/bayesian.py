@@ -8,7 +8,8 @@ from ...engines.pixels.arrays import Floats
 
 HIDDEN = 6
 ITERATIONS = 120
-_NUDGE = 1e-6
+_NUDGE = 1e-6  # of one weight, for the Jacobian
+_MOST_DAMPING = 1e10  # beyond it no step lowers the objective, so the fit has converged
 
 
 def fit_network(features: Floats, targets: Floats, rng: Generator) -> tuple[Floats, Floats, float]:
@@ -25,18 +26,25 @@ def fit_network(features: Floats, targets: Floats, rng: Generator) -> tuple[Floa
         return float(zeta * weights @ weights + theta * np.sum(errors(weights) ** 2))
 
     weights = rng.normal(0, 0.5, split + targets.shape[1] * (HIDDEN + 1))
-    identity, zeta, theta, damping, gamma = np.eye(len(weights)), 1e-3, 1.0, 0.1, float(len(weights))
+    identity = np.eye(len(weights))
+    zeta = 1e-3  # how much large weights count in the objective
+    theta = 1.0  # and how much the errors do
+    gamma = float(len(weights))
+    damping = 0.1
     for _ in range(ITERATIONS):
         now = errors(weights)
         jacobian = np.stack([errors(weights + _NUDGE * axis) - now for axis in identity], 1) / _NUDGE
         hessian = 2 * theta * jacobian.T @ jacobian + 2 * zeta * identity  # Gauss–Newton's
         gradient = 2 * theta * jacobian.T @ now + 2 * zeta * weights
-        while objective(moved := weights - np.linalg.solve(hessian + damping * identity, gradient)) >= objective(
-            weights
-        ):
-            if (damping := damping * 10) > 1e10:
+        while True:
+            moved = weights - np.linalg.solve(hessian + damping * identity, gradient)
+            if objective(moved) < objective(weights):
+                break
+            damping *= 10
+            if damping > _MOST_DAMPING:
                 return *layers(weights), gamma
-        weights, damping = moved, damping / 10
+        weights = moved
+        damping /= 10
         gamma = len(weights) - 2 * zeta * float(np.trace(np.linalg.inv(hessian)))
         zeta = gamma / (2 * float(weights @ weights) + 1e-9)
         theta = max(targets.size - gamma, 1) / (2 * float(np.sum(errors(weights) ** 2)) + 1e-9)

@@ -17,10 +17,13 @@ from ...engines.pixels.arrays import Floats
 
 CUBS = 4
 MATURITY = 3
-STERILITY_TOLERANCE, FEMALE_TRIES = 3, 10
+STERILITY_TOLERANCE = 3
+FEMALE_TRIES = 10
 MUTATION_RATE = 0.15
 FIREFLIES = 12
-ATTRACTION, ABSORPTION, WANDER = 1.0, 1.0, 0.1
+ATTRACTION = 1.0
+ABSORPTION = 1.0
+WANDER = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,21 @@ def _mutated(place: Floats, rng: Generator) -> Floats:
 
 def _female_update(female: Floats, male: Floats, rng: Generator) -> Floats:
     """Equations 21 to 23."""
-    updated, axis = female.copy(), rng.integers(len(female))
+    updated = female.copy()
+    axis = rng.integers(len(female))
     updated[axis] += (0.1 * rng.random() - 0.05) * (male[axis] - rng.random() * female[axis])
     return updated
 
 
 def lions(attempt: Try, start: Floats, rng: Generator, firefly_share: float) -> None:
-    """The lion algorithm. With a `firefly_share` of one half it is RFU-LA."""
-    male, female, nomad = attempt(start), attempt(rng.random(len(start))), attempt(rng.random(len(start)))
+    """The lion algorithm. With a `firefly_share` of one half it is RFU-LA, its randomised firefly update."""
+    male = attempt(start)
+    female = attempt(rng.random(len(start)))
+    nomad = attempt(rng.random(len(start)))
     sterility = 0
     while True:
-        if (sterility := sterility + 1) > STERILITY_TOLERANCE:
+        sterility += 1
+        if sterility > STERILITY_TOLERANCE:
             for _ in range(FEMALE_TRIES):
                 update = _flown if rng.random() < firefly_share else _female_update
                 female = _fitter(female, attempt(update(female.place, male.place, rng)))
@@ -73,11 +80,13 @@ def lions(attempt: Try, start: Floats, rng: Generator, firefly_share: float) -> 
             cubs = [_fitter(cub, attempt(_mutated(cub.place, rng))) for cub in cubs]
         nomad = _fitter(nomad, attempt(rng.random(len(start))))
         if nomad is _fitter(male, *cubs, nomad):  # equations 24 to 26
-            male, nomad = nomad, attempt(rng.random(len(start)))
+            male = nomad
+            nomad = attempt(rng.random(len(start)))
             continue
         male = _fitter(male, cubs[0])
         if cubs[1].cost < female.cost and not np.array_equal(cubs[1].place, male.place):
-            female, sterility = cubs[1], 0
+            female = cubs[1]
+            sterility = 0
 
 
 def fireflies(attempt: Try, start: Floats, rng: Generator) -> None:
@@ -109,7 +118,7 @@ SEARCHES: dict[str, Search] = {
 
 
 class _SpentError(Exception):
-    pass
+    """Ends a search that has used up its evaluations."""
 
 
 def minimise(
@@ -120,7 +129,8 @@ def minimise(
     def attempt(place: Floats) -> Solution:
         if len(tried) == evaluations:
             raise _SpentError
-        tried.append(Solution(cost(place := place.clip(0, 1)), place))
+        place = place.clip(0, 1)
+        tried.append(Solution(cost(place), place))
         return tried[-1]
 
     with suppress(_SpentError):
