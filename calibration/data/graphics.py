@@ -1,4 +1,4 @@
-"""Draws what scanners lay over their pictures, to teach the overlay network."""
+"""Draws what scanners lay over their pictures, to teach the overlay network. Points are complex numbers, x + iy."""
 
 import string
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.fields import log_uniform
 
 _LETTERS = list(string.ascii_letters + string.ascii_uppercase + 3 * string.digits + "   .,:;+-=/%()#<>*°")
+_HEARTBEAT = ((0.2, 0.04, 4), (0.4, 0.015, 25), (0.44, 0.015, 8), (0.7, 0.07, 6))  # each wave's phase, width and height
 _font = lru_cache(512)(ImageFont.truetype)
 
 
@@ -32,19 +33,27 @@ def draw_graphic(rng: Generator, size: int, fonts: Sequence[Path]) -> Pixels:
     elif kind == "outline":
         pen.path(_outline(rng, start, end), broken=rng.random() < 0.35)
     elif kind == "trace":
-        x = np.arange(size, dtype=float)
-        phase = (x / rng.uniform(40, 150) + rng.random()) % 1
-        bumps = sum(rng.normal(0, tall) * np.exp(-(((phase - at) / wide) ** 2)) for at, wide, tall in _HEARTBEAT)
-        pen.path(x + 1j * (start.imag + bumps + rng.normal(0, rng.uniform(0, 0.5), size)), broken=False)
+        pen.path(_ecg(rng, size, start.imag), broken=False)
     else:
-        direction = rng.choice([1j, 1j, 1, np.exp(1j * rng.uniform(0, 3))])
-        for step in np.arange(-size, size, rng.uniform(8, 50)):
-            point = start + step * direction
-            pen.path(np.array([point, point + rng.choice([0, 1, 3, 6, 10]) * direction * 1j]), broken=False)
+        _draw_scale(rng, pen, size, start)
     return canvas
 
 
-_HEARTBEAT = ((0.2, 0.04, 4), (0.4, 0.015, 25), (0.44, 0.015, 8), (0.7, 0.07, 6))
+def _ecg(rng: Generator, size: int, baseline: float) -> Pixels:
+    x = np.arange(size, dtype=float)
+    phase = (x / rng.uniform(40, 150) + rng.random()) % 1
+    waves = sum(rng.normal(0, tall) * np.exp(-(((phase - at) / wide) ** 2)) for at, wide, tall in _HEARTBEAT)
+    noise = rng.normal(0, rng.uniform(0, 0.5), size)
+    return np.asarray(x + 1j * (baseline + waves + noise))
+
+
+def _draw_scale(rng: Generator, pen: "_Pen", size: int, start: complex) -> None:
+    """A row of ticks: most often down the picture, or else across it or at a slant."""
+    direction = rng.choice([1j, 1j, 1, np.exp(1j * rng.uniform(0, 3))])
+    for step in np.arange(-size, size, rng.uniform(8, 50)):
+        point = start + step * direction
+        tick = rng.choice([0, 1, 3, 6, 10]) * direction * 1j
+        pen.path(np.array([point, point + tick]), broken=False)
 
 
 def _text(rng: Generator, canvas: Pixels, fonts: Sequence[Path]) -> Pixels:
@@ -64,29 +73,29 @@ def _text(rng: Generator, canvas: Pixels, fonts: Sequence[Path]) -> Pixels:
 
 
 def _outline(rng: Generator, start: complex, end: complex) -> Pixels:
-    shape = rng.integers(3)
-    if shape == 0:
+    shape = ("ellipse", "box", "steered box")[rng.integers(3)]
+    if shape == "ellipse":
         turn = np.linspace(0, 2 * np.pi, 90)
-        return np.asarray(
-            (start + end) / 2 + (end - start) / 2 * (np.cos(turn) + 1j * rng.uniform(0.4, 1) * np.sin(turn))
-        )
+        unit_ellipse = np.cos(turn) + 1j * rng.uniform(0.4, 1) * np.sin(turn)
+        return np.asarray((start + end) / 2 + (end - start) / 2 * unit_ellipse)
     end = start + (end - start) * rng.uniform(1, 3)
-    lean = rng.normal(0, 20) * (shape == 2)
+    lean = rng.normal(0, 20)
+    if shape == "box":
+        lean = 0
     return np.array([start, complex(end.real, start.imag), end + lean, complex(start.real + lean, end.imag), start])
 
 
 class _Pen:
     def __init__(self, rng: Generator, canvas: Pixels) -> None:
-        self._rng, self._canvas = rng, canvas
+        self._rng = rng
+        self._canvas = canvas
         self._thickness = int(rng.choice([1, 1, 1, 2, 2, 3]))
         self._style = cv2.LINE_AA if rng.random() < 0.4 else cv2.LINE_8
 
     def marker(self, at: complex) -> None:
-        place, shape, size = (
-            (int(at.real), int(at.imag)),
-            int(self._rng.choice([0, 0, 0, 1, 1, 2, 3, 5])),
-            int(self._rng.integers(6, 22)),
-        )
+        place = (int(at.real), int(at.imag))
+        shape = int(self._rng.choice([0, 0, 0, 1, 1, 2, 3, 5]))  # OpenCV's numbers: mostly + and ×
+        size = int(self._rng.integers(6, 22))
         cv2.drawMarker(self._canvas, place, 255, shape, size, self._thickness, self._style)
 
     def path(self, points: Pixels, *, broken: bool) -> None:

@@ -9,12 +9,14 @@ from numpy.random import Generator
 
 from ...engines.pixels.arrays import Floats, Pixels
 
-PRSSD_SIDE_PX, DDPM_SIDE_PX = 256, 128
+PRSSD_SIDE_PX = 256
+DDPM_SIDE_PX = 128
 PRSSD_LEVELS_DB = (24.58, 21.59, 19.47, 17.90, 16.78, 15.60)  # the noisy row of its Table 2
 HYBRID_VARIANCES = (0.1, 0.2, 0.3, 0.4, 0.5)
 # The DDPM paper gives only "an SNR under 10 dB". As shares of the signal's power, these make 9 dB.
-GAMMA_VARIANCE, GAUSSIAN_POWER = 0.08, 0.045
-_UNIT_MEAN = math.sqrt(2 / math.pi)  # the Rayleigh scale that has it
+GAMMA_VARIANCE = 0.08
+GAUSSIAN_POWER = 0.045
+_UNIT_MEAN = math.sqrt(2 / math.pi)  # the scale of a Rayleigh distribution whose mean is 1
 
 
 def resized(scan: Pixels, side_px: int) -> Floats:
@@ -32,7 +34,8 @@ def with_rayleigh_noise(rng: Generator, image: Floats, depth: float | Floats) ->
 
 def rayleigh_depth(images: Sequence[Floats], psnr_db: float) -> float:
     """The k that gives these images this mean PSNR."""
-    sample, depth = [image[::2, ::2] for image in images if image.any()], 0.5
+    sample = [image[::2, ::2] for image in images if image.any()]
+    depth = 0.5
     for _ in range(5):  # only clipping keeps the first step from being exact
         rng = np.random.default_rng(0)
         reached_db = np.mean([cv2.PSNR(with_rayleigh_noise(rng, image, depth), image, 1) for image in sample])

@@ -13,6 +13,9 @@ from ...stream.simulation.fields import blur
 WINDOW = 64
 TISSUE_SCALE_PX = 8.0  # what varies more slowly than this is anatomy
 MOST_LAYERING = 0.2  # of even tissue
+FAINTEST_TEXTURE = 2  # grey levels, as are the next two
+CLIPPED_BELOW, CLIPPED_ABOVE = 3, 250
+MOST_KURTOSIS = 3.8  # of speckle without skew. A Gaussian has 3.
 _FINEST = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # unit gain for white noise
 
 
@@ -45,23 +48,32 @@ def plain_windows(
         for left in range(0, scan.shape[1] - WINDOW + 1, WINDOW // 2):
             box = np.s_[top : top + WINDOW, left : left + WINDOW]
             spread = texture[box].std()
-            if spread < 2 or np.mean((scan[box] < 3) | (scan[box] > 250)) > most_clipped:
+            if spread < FAINTEST_TEXTURE or _clipped_share(scan[box]) > most_clipped:
                 continue
-            # Lines, spots and edges give heavy tails, which speckle lacks.
-            plain = (
-                np.mean(texture[box] ** 2 * texture[box] ** 2) / spread**4 < 3.8 + 2 * min(skew(texture[box]), 0) ** 2
-            )
-            if plain and (tissue is None or tissue[box].all()):
+            if _has_light_tails(texture[box]) and (tissue is None or tissue[box].all()):
                 found.append(Window(top, left, float(grey[box].mean()), texture[box], coarse[box].std() / spread))
     return sorted(found, key=lambda window: window.unevenness)
 
 
-def layering(texture: Floats) -> tuple[float, float]:
-    """How alike places are that lie several grains apart, in the likest direction, and that direction in radians.
+def _clipped_share(pixels: Pixels) -> float:
+    return float(np.mean((pixels < CLIPPED_BELOW) | (pixels > CLIPPED_ABOVE)))
 
-    It is near 0 for speckle of any size, and from 0.5 upwards for fascia, muscle and the edges of shadows.
+
+def _has_light_tails(texture: Floats) -> bool:
+    """Lines, spots and edges give heavy tails. Speckle lacks them, but for the dark one that its skew tells of."""
+    squares = texture**2
+    kurtosis = np.mean(squares * squares) / texture.std() ** 4
+    return bool(kurtosis < MOST_KURTOSIS + 2 * min(skew(texture), 0) ** 2)
+
+
+def layering(texture: Floats) -> tuple[float, float]:
+    """How alike places are that lie several grains apart, in the direction where that is most, and its angle.
+
+    It is near 0 for speckle of any size, and from 0.5 upwards for fascia, muscle and the edges of shadows. The angle
+    is in radians.
     """
-    side, texture = len(texture), texture - texture.mean()
+    side = len(texture)
+    texture = texture - texture.mean()
     sums = np.fft.irfft2(abs(np.fft.rfft2(texture, (2 * side, 2 * side))) ** 2)
     reach_px = np.clip(4 * min(grain_px(texture, 0), grain_px(texture, 1)), 14, side / 2)
     turns = np.radians(np.arange(-87, 91, 3))
@@ -105,8 +117,9 @@ class Statistics:
     @classmethod
     def of(cls, windows: Sequence[Window]) -> "Statistics":
         """Medians over the windows."""
-        rows = [
-            (each.grey, (t := each.texture).std(), grain_px(t, 0), grain_px(t, 1), skew(t), pixel_noise(t))
-            for each in windows
-        ]
+        rows = []
+        for window in windows:
+            texture = window.texture
+            grain = (grain_px(texture, 0), grain_px(texture, 1))
+            rows.append((window.grey, texture.std(), *grain, skew(texture), pixel_noise(texture)))
         return cls(*np.median(rows, axis=0).tolist())

@@ -18,10 +18,17 @@ def draw_strip(rng: Generator, scan: Pixels, width: int, height: int, *, is_alon
         strip[:, at : at + int(log_uniform(rng, 2, 30))] = 0
     if rng.random() < 0.2:  # the first sweep is not yet through, or has not yet scrolled across
         drawn = int(width * log_uniform(rng, 0.12, 0.9))
-        strip[:, np.s_[drawn:] if rng.random() < 0.7 else np.s_[:-drawn]] = 0
+        if rng.random() < 0.7:
+            strip[:, drawn:] = 0
+        else:
+            strip[:, :-drawn] = 0
     if rng.random() < 0.4:  # marks of time and depth
         strip[:: int(rng.integers(12, 50)), :: int(rng.integers(20, 120))] = 255
     return strip
+
+
+def _bell(offset: Floats, width: float | Floats) -> Floats:
+    return np.asarray(np.exp(-((offset / width) ** 2)))
 
 
 def _beats(rng: Generator, width: int) -> Floats:
@@ -36,20 +43,23 @@ def _wave(rng: Generator, phase: Floats, signs: tuple[int, ...] = (-1, 1)) -> Fl
     for _ in range(rng.integers(1, 4)):
         after = (phase - rng.random() + 0.5) % 1 - 0.5
         spread = log_uniform(rng, 0.03, 0.2) * np.where(after > 0, log_uniform(rng, 0.7, 3), 1)
-        wave += rng.choice(signs) * rng.uniform(0.3, 1) * np.exp(-((after / spread) ** 2))
+        wave += rng.choice(signs) * rng.uniform(0.3, 1) * _bell(after, spread)
     return np.asarray(wave / np.abs(wave).max(initial=1e-3))
 
 
 def _m_mode(rng: Generator, scan: Pixels, width: int, height: int, swing: float) -> Floats:
     """One line of a scan, whose layers move in depth and slide a little across the beam."""
-    phase, depth = _beats(rng, width), np.linspace(0, 1, height, dtype=np.float32)[:, None]
+    phase = _beats(rng, width)
+    depth = np.linspace(0, 1, height, dtype=np.float32)[:, None]
     moved = np.repeat(depth, width, 1)
     for _ in range(rng.integers(1, 5)):
-        moved += swing * np.exp(-(((depth - rng.uniform(0.2, 1)) / rng.uniform(0.1, 0.5)) ** 2)) * _wave(rng, phase)
+        layer = _bell(depth - rng.uniform(0.2, 1), rng.uniform(0.1, 0.5))
+        moved += swing * layer * _wave(rng, phase)
     slide = log_uniform(rng, 0.5, 20) * (_wave(rng, phase) + 0.4 * smooth_noise(rng, (1, width), 1, width / 8))
     across = rng.uniform(0.35, 0.65) * scan.shape[1] + slide * (0.2 + depth)
     if rng.random() < 0.15:  # below the pleura, a sliding lung looks like sand
-        across += (depth > rng.uniform(0.2, 0.5)) * 6 * smooth_noise(rng, (height, width), 6, log_uniform(rng, 1, 4))
+        in_lung = depth > rng.uniform(0.2, 0.5)
+        across += in_lung * 6 * smooth_noise(rng, (height, width), 6, log_uniform(rng, 1, 4))
     down = (rng.uniform(0, 0.25) + moved * rng.uniform(0.45, 0.9)) * len(scan)
     places = (across.astype(np.float32), down.astype(np.float32))
     strip = cv2.remap(scan, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT_101).astype(np.float32)
@@ -59,23 +69,25 @@ def _m_mode(rng: Generator, scan: Pixels, width: int, height: int, swing: float)
         strip *= 1 - rng.uniform(0.7, 1) * np.exp(-(((moved - middle) / rng.uniform(0.04, 0.18)) ** 4))
         if rng.random() < 0.4:
             leaflet = (depth - middle - rng.uniform(0.03, 0.15) * _wave(rng, phase)) * height
-            strip += rng.uniform(60, 200) * np.exp(-((leaflet / rng.uniform(1, 4)) ** 2))
+            strip += rng.uniform(60, 200) * _bell(leaflet, rng.uniform(1, 4))
     grain = smooth_noise(rng, (height, width), rng.uniform(0.8, 2.5), log_uniform(rng, 0.8, 10))
     return np.asarray(strip * (1 + log_uniform(rng, 0.03, 0.35) * grain) + log_uniform(rng, 0.5, 12) * grain)
 
 
 def _spectrum(rng: Generator, width: int, height: int) -> Floats:
-    signs = ((1,), (-1,), (-1, 1))[rng.integers(3)]
+    signs = ((1,), (-1,), (-1, 1))[rng.integers(3)]  # flow towards the probe, away from it, or both
     baseline = np.clip(0.5 + 0.3 * np.mean(signs) + rng.normal(0, 0.1), 0.05, 0.95)
     speed = baseline - np.linspace(0, 1, height, dtype=np.float32)[:, None]
     peak = rng.uniform(0.2, 0.65) * _wave(rng, _beats(rng, width), signs) + rng.uniform(0, 0.2) * np.mean(signs)
     peak += 0.012 * rng.standard_normal(width)
     if rng.random() < 0.4:  # tissue and plug flow have one speed at a time, and leave a dark window below it
-        power = np.exp(-(((speed - peak) / (rng.uniform(0.02, 0.09) + 3 * abs(np.gradient(peak)))) ** 2))
+        power = _bell(speed - peak, rng.uniform(0.02, 0.09) + 3 * abs(np.gradient(peak)))
     else:
         share = speed / np.where(abs(peak) < 0.02, 0.02, peak)
         power = (share > 0) * np.clip((1.1 - share) * rng.uniform(3, 10), 0, 1) * (1 + rng.uniform(-0.6, 0.4) * share)
-    power = power + log_uniform(rng, 0.005, 0.3) + rng.uniform(0, 0.8) * np.exp(-((speed / 0.04) ** 2))
+    floor = log_uniform(rng, 0.005, 0.3)
+    wall_clutter = rng.uniform(0, 0.8) * _bell(speed, 0.04)
+    power = power + floor + wall_clutter
     noise = smooth_noise(rng, (height, width), log_uniform(rng, 0.8, 4), log_uniform(rng, 0.6, 3))
     strip = rng.uniform(90, 240) * power * (1 + rng.uniform(0.1, 0.45) * noise) - rng.uniform(0, 25)
     strip = blur(strip.astype(np.float32), 0.5, 0.5)

@@ -61,15 +61,19 @@ class Diffusion(nn.Module):
 
     def estimate(self, scan: Tensor, state: Tensor, times: Sequence[float]) -> Tensor:
         """The clean image, as seen from a point on the deterministic path."""
-        return self.decode(self._denoised(scan, self.diffused_of(scan, state, _levels(times, scan)[0]), times), scan)
+        signal, _ = _levels(times, scan)
+        diffused = self.diffused_of(scan, state, signal)
+        return self.decode(self._denoised(scan, diffused, times), scan)
 
     @torch.no_grad()
     def path(self, scan: Tensor, steps: int) -> Iterator[Tensor]:
         """The state at each of `steps` + 1 times. The last is the result less the scan."""
-        yield (state := torch.zeros_like(scan))
+        state = torch.zeros_like(scan)
+        yield state
         for time in step_times(steps):
             keep, take = stride_weights(time, max(time - 1 / steps, 0))
-            yield (state := keep * state + take * (self.estimate(scan, state, [time]) - scan))
+            state = keep * state + take * (self.estimate(scan, state, [time]) - scan)
+            yield state
 
     def deterministic(self, scan: Tensor, steps: int) -> Tensor:
         *_, state = self.path(scan, steps)
@@ -84,11 +88,11 @@ class Diffusion(nn.Module):
 
         diffused = fresh()
         for time in step_times(steps):
-            (signal, noise), (next_signal, next_noise) = map(signal_and_noise, (time, max(time - 1 / steps, 0)))
+            signal, noise = signal_and_noise(time)
+            next_signal, next_noise = signal_and_noise(max(time - 1 / steps, 0))
             alpha = (signal / next_signal) ** 2
-            mean = alpha**0.5 * next_noise**2 * diffused + next_signal * (1 - alpha) * self._denoised(
-                scan, diffused, [time]
-            )
+            denoised = self._denoised(scan, diffused, [time])
+            mean = alpha**0.5 * next_noise**2 * diffused + next_signal * (1 - alpha) * denoised
             diffused = mean / noise**2 + (1 - alpha) ** 0.5 * next_noise / noise * fresh()
         return self.decode(diffused, scan)
 
@@ -99,19 +103,21 @@ def smooth_l1(errors: Tensor, weight: Tensor | float = 1.0) -> Tensor:
 
 
 class SamplerStep(nn.Module):
-    """A model that predicts the image, in the form that `engines.diffusion` describes."""
+    """A model that predicts the image, in the form that `engines.runtimes.diffusion` describes."""
 
     embeddings: Tensor
     signals: Tensor
 
     def __init__(self, model: Diffusion, steps: int) -> None:
         super().__init__()
-        self.model, times = model, step_times(steps)
+        self.model = model
+        times = step_times(steps)
         like = next(model.parameters())
         self.register_buffer("embeddings", model.unet.embed(torch.tensor(times, device=like.device)).detach())
         self.register_buffer("signals", _levels(times, like)[0].view(-1, 1))
 
     def forward(self, image: Tensor, state: Tensor, step: Tensor) -> Tensor:
-        model, signal = self.model, (step[None] @ self.signals).view(1, 1, 1, 1)
+        model = self.model
+        signal = (step[None] @ self.signals).view(1, 1, 1, 1)  # `step` is one-hot, so the product picks a row
         prediction = model.predict(image, model.diffused_of(image, state, signal), signal, step[None] @ self.embeddings)
         return model.decode(prediction, image)

@@ -16,14 +16,17 @@ from torch.nn import functional
 from .prssd import BLOCK, CONTRAST_GAIN
 
 DIFFUSION_STEPS = 1000
-FIRST_SQUEEZED_LEVEL = 2
+FIRST_SQUEEZED_LEVEL = 2  # of the compact form. The published one squeezes at every level.
 SQUEEZE_WINDOW = 3
+TIME_FREQUENCIES = 16
+COMPACT_TIME_SCALE = 30
 
 
 class SqueezeExcitation(nn.Module):
     def __init__(self, width: int, compact: bool) -> None:
         super().__init__()
-        self._compact, narrow = compact, max(width // 4, 1)
+        self._compact = compact
+        narrow = max(width // 4, 1)
         self.gate = nn.Sequential(nn.Conv2d(width, narrow, 1), nn.SiLU(), nn.Conv2d(narrow, width, 1), nn.Sigmoid())
 
     def forward(self, features: Tensor) -> Tensor:
@@ -81,20 +84,24 @@ class Level(nn.Module):
 class DiffusionUNet(nn.Module):
     def __init__(self, widths: Sequence[int], depths: Sequence[int], compact: bool) -> None:
         super().__init__()
-        self.compact, self._block = compact, BLOCK if compact else 1
+        self.compact = compact
+        self._block = BLOCK if compact else 1
         self.stride: int = self._block * 2 ** (len(widths) - 1)
-        self._frequencies, embedding, bias = 16, widths[0] * (1 if compact else 4), not compact
+        embedding = widths[0] if compact else 4 * widths[0]
+        bias = not compact
+        first_squeezed = FIRST_SQUEEZED_LEVEL if compact else 0
         self.embedding = nn.Sequential(
-            nn.Linear(2 * self._frequencies, embedding), nn.SiLU(), nn.Linear(embedding, embedding), nn.SiLU()
+            nn.Linear(2 * TIME_FREQUENCIES, embedding), nn.SiLU(), nn.Linear(embedding, embedding), nn.SiLU()
         )
         self.stem = nn.Conv2d(2, widths[0], 2 * BLOCK if compact else 3, self._block, bias=bias)
         levels = [
-            (width, depth, embedding, compact, level >= FIRST_SQUEEZED_LEVEL * compact)
+            (width, depth, embedding, compact, level >= first_squeezed)
             for level, (width, depth) in enumerate(zip(widths, depths, strict=True))
         ]
         self.encoders = nn.ModuleList(Level(*level) for level in levels)
         self.decoders = nn.ModuleList(Level(*level) for level in levels[:-1])
-        down, up = ((2, 2, 0), (1, 1, 0)) if compact else ((3, 2, 1), (3, 1, 1))
+        down = (2, 2, 0) if compact else (3, 2, 1)  # kernel size, stride and padding
+        up = (1, 1, 0) if compact else (3, 1, 1)
         self.downs = nn.ModuleList(nn.Conv2d(a, b, *down, bias=bias) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(nn.Conv2d(b, a, *up, bias=bias) for a, b in pairwise(widths))
         self.head = nn.Conv2d(widths[0], self._block**2, 3, padding=1, bias=bias)
@@ -102,9 +109,9 @@ class DiffusionUNet(nn.Module):
 
     def embed(self, times: Tensor) -> Tensor:
         """(N,) times from 0 to 1."""
-        rates = 10_000 ** -(torch.arange(self._frequencies, device=times.device) / self._frequencies)
+        rates = 10_000 ** -(torch.arange(TIME_FREQUENCIES, device=times.device) / TIME_FREQUENCIES)
         # Little depends on the time, and smoothly, which a short run could not learn through fast waves.
-        angles = times[:, None] * rates * (30 if self.compact else DIFFUSION_STEPS)
+        angles = times[:, None] * rates * (COMPACT_TIME_SCALE if self.compact else DIFFUSION_STEPS)
         embedded: Tensor = self.embedding(torch.cat([angles.sin(), angles.cos()], 1))
         return embedded
 

@@ -12,7 +12,8 @@ from .prssd import BLOCK, CONTRAST_GAIN
 
 DARK_BELOW, BRIGHT_ABOVE = 100 / 255, 180 / 255  # mean greys
 BEND = 3.0
-DETAIL_BOOST, GUIDE_EPSILON = 1.5, 0.01
+DETAIL_BOOST = 1.5
+GUIDE_EPSILON = 0.01
 HIGH_PASS = [[-2, -1, -2], [-1, 18, -1], [-2, -1, -2]]  # equation 7, times 7
 
 
@@ -26,7 +27,9 @@ def _exponential(image: Tensor) -> Tensor:
 
 def curved(image: Tensor, mean: Tensor, inverse: bool = False) -> Tensor:
     """Equation 3, or its inverse, for images of this mean grey."""
-    dark, bright = (mean < DARK_BELOW).to(image.dtype), (mean >= BRIGHT_ABOVE).to(image.dtype)
+    # Weights of 0 or 1 choose the curve, as an exported graph can have no branch.
+    dark = (mean < DARK_BELOW).to(image.dtype)
+    bright = (mean >= BRIGHT_ABOVE).to(image.dtype)
     lifted, lowered = (bright, dark) if inverse else (dark, bright)
     return image * (1 - dark - bright) + lifted * _logarithmic(image) + lowered * _exponential(image)
 
@@ -58,7 +61,8 @@ def high_passed(image: Tensor) -> Tensor:
 class Recurrent(nn.Module):
     def __init__(self, width: int, passes: int) -> None:
         super().__init__()
-        self.passes, self.shared = passes, nn.Conv2d(width, width, 5, padding=2, bias=False)
+        self.passes = passes
+        self.shared = nn.Conv2d(width, width, 5, padding=2, bias=False)
 
     def forward(self, given: Tensor) -> Tensor:
         state = given

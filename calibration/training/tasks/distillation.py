@@ -32,23 +32,31 @@ class DistillationTask:
         self, teacher: Diffusion, recipe: DistillationRecipe, scans: Sequence[Pixels], device: torch.device
     ) -> None:
         check_crop(recipe.data, teacher.unet.stride)
-        self._recipe, self._pairs = recipe, Pairs(recipe.data, recipe.seed, scans, device)
-        self._counts = [recipe.teacher_steps >> halvings for halvings in range(recipe.rounds + 1)]
+        self._recipe = recipe
+        self._pairs = Pairs(recipe.data, recipe.seed, scans, device)
+        self._counts = [recipe.teacher_steps // 2**halvings for halvings in range(recipe.rounds + 1)]
         self._models = [teacher.to(device), *(copy.deepcopy(teacher) for _ in range(recipe.rounds))]
         for student in self._models[1:]:
             student.predicts_noise = False
         self.network = nn.ModuleList(self._models[1:])
 
+    def _round_at(self, step: int) -> int:
+        return step * self._recipe.rounds // self._recipe.steps
+
     def loss(self, step: int) -> Tensor:
-        stage = step * self._recipe.rounds // self._recipe.steps
-        teacher, student, steps = self._models[stage], self._models[stage + 1], self._counts[stage + 1]
-        if step == 0 or stage != (step - 1) * self._recipe.rounds // self._recipe.steps:
+        halvings = self._round_at(step)
+        teacher = self._models[halvings]
+        student = self._models[halvings + 1]
+        steps = self._counts[halvings + 1]
+        if step == 0 or halvings != self._round_at(step - 1):
             student.load_state_dict(teacher.state_dict())
         scan, _ = self._pairs.at(step)
         states = torch.stack(list(teacher.path(scan, 2 * steps))[::2])
         places = np.random.default_rng([self._recipe.seed, 3, step]).integers(steps, size=len(scan)).tolist()
-        times, crops = [step_times(steps)[place] for place in places], range(len(scan))
-        start, end = states[places, crops], states[[place + 1 for place in places], crops]
+        times = [step_times(steps)[place] for place in places]
+        crops = range(len(scan))
+        start = states[places, crops]
+        end = states[[place + 1 for place in places], crops]
         weights = torch.tensor([stride_weights(time, max(time - 1 / steps, 0)) for time in times], device=scan.device)
         keep, take = weights.T[..., None, None, None]
         wanted = (end - keep * start) / take  # the correction that would make one step land there
@@ -56,14 +64,10 @@ class DistillationTask:
         return smooth_l1((student.estimate(scan, start, times) - scan - wanted) / size)
 
     def export(self, path: Path) -> list[Path]:
-        return [
-            export_onnx(
-                SamplerStep(student, steps),
-                dict(zip(SAMPLER_INPUTS, (IMAGE, IMAGE, (steps,)), strict=True)),
-                "estimate",
-                STRIDE,
-                student_path(path, steps),
-            )
-            for student, steps in zip(self._models, self._counts, strict=True)
-            if steps in ENGINE_STEPS
-        ]
+        written = []
+        for student, steps in zip(self._models, self._counts, strict=True):
+            if steps in ENGINE_STEPS:
+                inputs = dict(zip(SAMPLER_INPUTS, (IMAGE, IMAGE, (steps,)), strict=True))
+                sampler = SamplerStep(student, steps)
+                written.append(export_onnx(sampler, inputs, "estimate", STRIDE, student_path(path, steps)))
+        return written

@@ -27,21 +27,25 @@ def edge_errors(output: Tensor, truth: Tensor) -> Tensor:
 class Contest(nn.Module):
     def __init__(self, recipe: LprnnRecipe) -> None:
         super().__init__()
-        self.generator, self.critic = Lprnn(recipe.network.widths, recipe.network.depths), critic()
+        self.generator = Lprnn(recipe.network.widths, recipe.network.depths)
+        self.critic = critic()
 
 
 class LprnnTask:
     def __init__(self, recipe: LprnnRecipe, scans: Sequence[Pixels], device: torch.device) -> None:
         self.network = Contest(recipe)
         check_crop(recipe.data, self.network.generator.stride)
-        self._recipe, self._device = recipe, device
+        self._recipe = recipe
+        self._device = device
         self._crops = SimulatedCrops(recipe.data, recipe.seed, scans)
 
     def loss(self, step: int) -> Tensor:
-        recipe, judge = self._recipe, self.network.critic
+        recipe = self._recipe
+        judge = self.network.critic
         pairs = torch.from_numpy(np.stack(self._crops.at(step))).to(self._device)
         speckled, truth = pairs[:, :1].contiguous(), pairs[:, 1:].contiguous()
-        output, grain = self.network.generator(speckled), grain_of(speckled, truth)
+        output = self.network.generator(speckled)
+        grain = grain_of(speckled, truth)
         made, real = (CONTRAST_GAIN * (each - truth.mean((2, 3), keepdim=True)) for each in (output, truth))
         # Each side's loss reaches its own weights only, so one backward pass trains both.
         fixed = {name: weight.detach() for name, weight in judge.named_parameters()}
@@ -55,6 +59,7 @@ class LprnnTask:
         return total
 
     def export(self, path: Path) -> list[Path]:
-        plain, enhanced = self.network.generator, copy.deepcopy(self.network.generator)
+        plain = self.network.generator
+        enhanced = copy.deepcopy(plain)
         enhanced.enhanced = True
         return [export_despeckler(plain, path), export_despeckler(enhanced, path.with_stem(f"{path.stem}-enhanced"))]

@@ -18,6 +18,8 @@ from ..losses import blind_spot_loss
 
 WINDOW = 16
 DARK = 0.03  # added to both sides of a ratio, which means nothing near black
+LARGEST_RATIO = 5
+SSIM_C1, SSIM_C2 = 0.01**2, 0.03**2  # its usual constants
 
 
 def ratio_variance(scan: Tensor) -> Tensor:
@@ -30,7 +32,8 @@ def ratio_variance(scan: Tensor) -> Tensor:
 
 def physics_loss(output: Tensor, scan: Tensor, blind_spots: Tensor) -> Tensor:
     """Equation 9 as a mean, on the ratio of scan to output, with that ratio's Jacobian."""
-    power = ((scan + DARK) / (output.clamp(min=0) + DARK)).square().clamp(max=25) / (2 * ratio_variance(scan))
+    ratio = (scan + DARK) / (output.clamp(min=0) + DARK)
+    power = ratio.square().clamp(max=LARGEST_RATIO**2) / (2 * ratio_variance(scan))
     return ((power - power.log()) * blind_spots).sum() / blind_spots.sum().clamp(min=1)
 
 
@@ -48,15 +51,16 @@ def blind_ssim_loss(output: Tensor, scan: Tensor, blind_spots: Tensor) -> Tensor
     brightness = (mean_a.square() + mean_b.square()).detach()
     spread = local(output.square() + scan.square()).detach() - brightness
     offset = (mean_a - mean_b).square()
-    luminance = 1 - offset / (brightness + 0.01**2)
-    structure = 1 - (local((output - scan).square()) - offset) / (spread + 0.03**2)
+    luminance = 1 - offset / (brightness + SSIM_C1)
+    structure = 1 - (local((output - scan).square()) - offset) / (spread + SSIM_C2)
     return 1 - (luminance * structure).mean()
 
 
 class PaperTask:
     def __init__(self, recipe: PaperRecipe, scans: Sequence[Pixels], device: torch.device) -> None:
         self.network = PaperUNet(recipe.width)
-        self._recipe, self._device = recipe, device
+        self._recipe = recipe
+        self._device = device
         self._images = [resized(scan, PRSSD_SIDE_PX) for scan in scans]
         self._depths = np.array([rayleigh_depth(self._images, level_db) for level_db in PRSSD_LEVELS_DB])
 
