@@ -84,7 +84,9 @@ def _spectrum(rng: Generator, width: int, height: int) -> Floats:
         power = _bell(speed - peak, rng.uniform(0.02, 0.09) + 3 * abs(np.gradient(peak)))
     else:
         share = speed / np.where(abs(peak) < 0.02, 0.02, peak)
-        power = (share > 0) * np.clip((1.1 - share) * rng.uniform(3, 10), 0, 1) * (1 + rng.uniform(-0.6, 0.4) * share)
+        below_peak = np.clip((1.1 - share) * rng.uniform(3, 10), 0, 1)
+        slope = 1 + rng.uniform(-0.6, 0.4) * share
+        power = np.where(share > 0, below_peak, 0) * slope
     floor = log_uniform(rng, 0.005, 0.3)
     wall_clutter = rng.uniform(0, 0.8) * _bell(speed, 0.04)
     power = power + floor + wall_clutter
