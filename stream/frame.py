@@ -38,7 +38,7 @@ class FilterStatus(msgspec.Struct, frozen=True):
     source_fps: float = 0.0
     share_shown: float = 1.0  # of the source's recent frames
     share_filtered: Strength = 0.0  # of this frame's pixels
-    is_lapse: bool = False  # the frame is raw, in a run that was started to filter
+    is_left_unfiltered: bool = msgspec.field(default=False, name="is_lapse")  # in a run that was started to filter
     choice: EngineChoice | None = None  # the latest that it has heard of. Its engine may still be loading.
     gpu_failure: Name = ""  # why the engine has moved to the CPU, if it has
     provenance: Annotated[str, msgspec.Meta(max_length=2000)] = ""  # of the chosen engine
@@ -81,9 +81,9 @@ class Facts(msgspec.Struct, frozen=True):
     pixel_aspect: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0  # a pixel's width over its height
 
     @property
-    def is_lapse(self) -> bool:
+    def is_left_unfiltered(self) -> bool:
         """For a frame that is on its way to the sinks: it would pass as filtered, and is not."""
-        return self.filter_status is None or self.filter_status.is_lapse
+        return self.filter_status is None or self.filter_status.is_left_unfiltered
 
     @property
     def engine(self) -> str:

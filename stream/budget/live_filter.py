@@ -109,7 +109,7 @@ class LiveFilter:
             source_fps=1000 / self._pacer.interval_ms,
             share_shown=self._pacer.share_shown,
             share_filtered=step.share_filtered,
-            is_lapse=self._was_started_to_filter and not (engine.loaded and engine.strength),
+            is_left_unfiltered=self._was_started_to_filter and not (engine.loaded and engine.strength),
             choice=self._choice,
             gpu_failure=loaded.gpu_failure[:255] if loaded else "",
             provenance=ladder.chosen.provenance,

@@ -55,7 +55,7 @@ class Marker:
         self._placed: _Placed | None = None
 
     def marked(self, frame: Frame) -> Frame:
-        if not frame.facts.is_lapse:
+        if not frame.facts.is_left_unfiltered:
             self._placed = None
             return frame
         pixels = frame.pixels.copy()

@@ -37,7 +37,7 @@ def test_the_label_is_bright_and_clear_of_the_tissue(pixels, bits):
 
     assert np.array_equal(marked(None)[:96], pixels[:96])
     assert 0.8 < marked(None)[96:].max() / 2 ** (bits or 8) < 1
-    assert np.array_equal(marked(None), marked(FilterStatus("none", 1, "none", is_lapse=True)))
+    assert np.array_equal(marked(None), marked(FilterStatus("none", 1, "none", is_left_unfiltered=True)))
     assert marked(FilterStatus("prssd", 1, "openvino")) is pixels
 
 
