@@ -153,7 +153,7 @@ def faults(count=18):
 
 def profiler():
     Path(SCRATCH.name, "sitecustomize.py").write_text(
-        "import sys, time\nif 'worker' in sys.orig_argv:\n    import unspeckle.engines.runtimes.host as c\n"
+        "import sys, time\nif 'worker' in sys.orig_argv:\n    import unspeckle.engines.runtimes.cpu as c\n"
         "    hide = c.without_graphics\n    c.without_graphics = lambda *a: time.sleep(0.01) or hide(*a)\n"
     )
     path = os.pathsep.join(filter(None, [SCRATCH.name, os.environ.get("PYTHONPATH")]))

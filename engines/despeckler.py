@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from .catalogue import DEFAULT_ENGINE, DEFAULT_STRENGTH, find_engine, with_steps
 from .cine import Cine
 from .errors import UnspeckleError
 from .loading.engine import LoadedEngine
-from .loading.proof import prove_gpu
 from .loading.provenance import Provenance
 from .masks.regions import DeclaredRegion, Rectangle, parse_region
 from .pixels.arrays import Pixels
@@ -24,6 +23,15 @@ from .runtimes import RUNTIMES
 from .scanner.file import read_scanner
 
 log = logging.getLogger(__name__)
+
+
+class _Asked(NamedTuple):
+    """What is needed to load the engine again in another process."""
+
+    engine: str
+    runtime: str
+    threads: int | None
+    scanner: Path | None
 
 
 class Despeckler:
@@ -56,9 +64,10 @@ class Despeckler:
         if threads is not None and threads < 1:
             raise UnspeckleError(f"threads must be at least 1, not {threads}")
         self.strength = strength
-        self.region, self.temporal = parse_region(region, mask), temporal
-        self._asked = (with_steps(str(engine), steps), runtime, threads, Path(scanner) if scanner else None)
-        self.engine = find_engine(self._asked[0]).name
+        self.region = parse_region(region, mask)
+        self.temporal = temporal
+        self._asked = _Asked(with_steps(str(engine), steps), runtime, threads, Path(scanner) if scanner else None)
+        self.engine = find_engine(self._asked.engine).name
         # By process, as a forked child cannot use its parent's threads, locks or GPU, and must not free them either.
         self._loaded: dict[int, LoadedEngine | None] = {}
         if loaded := self.loaded:
@@ -69,18 +78,20 @@ class Despeckler:
     @property
     def loaded(self) -> LoadedEngine | None:
         """None for the engine that does nothing."""
-        if os.getpid() not in self._loaded:
-            found, (_, runtime, threads, scanner) = find_engine(self._asked[0]), self._asked
-            if loaded := LoadedEngine(found, found.file, runtime, threads, scanner) if found.file else None:
-                prove_gpu(self, loaded)
-            self._loaded[os.getpid()] = loaded
-        return self._loaded[os.getpid()]
+        process = os.getpid()
+        if process not in self._loaded:
+            found = find_engine(self._asked.engine)
+            loaded = None
+            if found.file:
+                loaded = LoadedEngine(found, found.file, self._asked.runtime, self._asked.threads, self._asked.scanner)
+            self._loaded[process] = loaded
+        return self._loaded[process]
 
     def running_on(self, loaded: LoadedEngine | None) -> Self:
         """A copy with settings of its own, that shares the weights."""
-        twin = copy.copy(self)
-        twin._loaded = {os.getpid(): loaded}
-        return twin
+        other = copy.copy(self)
+        other._loaded = {os.getpid(): loaded}
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_loaded": {}}
@@ -97,7 +108,7 @@ class Despeckler:
 
     @cached_property
     def _provenance(self) -> Provenance:
-        return Provenance.of(find_engine(self._asked[0]), self._asked[3], self.region)
+        return Provenance.of(find_engine(self._asked.engine), self._asked.scanner, self.region)
 
     @property
     def strength(self) -> float:
@@ -115,7 +126,8 @@ class Despeckler:
 
     def video(self, frames: Iterable[Pixels], *, bits: int | None = None) -> Iterator[Pixels]:
         """Despeckles a cine. The masks and the temporal stage carry from frame to frame."""
-        cine, bits = self.cine(), check_bits(bits)
+        cine = self.cine()
+        bits = check_bits(bits)
         if isinstance(frames, np.ndarray) and frames.ndim == 2:
             raise UnspeckleError("that is one frame, and video() takes several; call despeckle(frame)")
 
@@ -128,7 +140,8 @@ class Despeckler:
 
     def tissue(self, frame: Pixels, *, bits: int | None = None) -> Pixels:
         """An (H, W) bool array of the pixels that a call would filter."""
-        (frame, bits), mask = as_integers(frame, check_bits(bits)), None
+        frame, bits = as_integers(frame, check_bits(bits))
+        mask = None
         if (loaded := self.loaded) and self.strength:
             with loaded.lock:
                 mask = self.cine().find_tissue(frame, bits, loaded)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import cv2
 
-from .masks.plan import Mask
+from .masks.mask import Mask
 from .pixels.arrays import Pixels
 from .runtimes.contract import Geometry
 

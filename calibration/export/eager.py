@@ -16,7 +16,7 @@ from ...engines.catalogue import DEFAULT_ENGINE, find_network
 from ...engines.masks.overlays import NETWORK as OVERLAYS
 from ...engines.runtimes.contract import Geometry
 from ...engines.runtimes.gpu.drivers.contract import Driver
-from ...engines.runtimes.gpu.steps import BoundNetwork, Network, Size
+from ...engines.runtimes.gpu.work import BoundNetwork, GpuNetwork, Size
 from ..networks.overlays import OverlayNet
 from ..networks.prssd import RealTimeUNet
 from .onnx_file import load_exported
@@ -33,7 +33,8 @@ class _TorchNetwork:
     sampler_steps = 0
 
     def __init__(self, module: nn.Module, device: str) -> None:
-        self._device, self.real_bits = device, 16 if device == "cuda" else 32
+        self._device = device
+        self.real_bits = 16 if device == "cuda" else 32
         self._module = module.to(device, torch.float16 if device == "cuda" else torch.float32).eval()
 
     def _at(self, address: int, shape: tuple[int, ...]) -> Tensor:
@@ -78,7 +79,7 @@ class TorchNetworks:
         overlays.load_state_dict({name: stored[name] for name in overlays.state_dict()})
         self._networks = (_TorchNetwork(engine, device), _TorchNetwork(overlays, device))
 
-    def for_geometry(self, geometry: Geometry) -> tuple[Network, Network]:
+    def for_geometry(self, geometry: Geometry) -> tuple[GpuNetwork, GpuNetwork]:
         return self._networks
 
     def prepared(self) -> None:

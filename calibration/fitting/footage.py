@@ -15,7 +15,7 @@ import cv2
 
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
-from ...engines.masks.plan import Reading
+from ...engines.masks.mask import Reading
 from ...engines.pixels.arrays import Pixels, checked
 from ...engines.pixels.depth import BitDepth
 from ...stream.endpoints.addresses import redacted

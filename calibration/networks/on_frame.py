@@ -7,11 +7,11 @@ from torch import Tensor
 
 from ...engines.pixels.arrays import Layout, Pixels
 from ...engines.runtimes.contract import Geometry
-from ...engines.runtimes.reference import ReferenceSession, run_whole
+from ...engines.runtimes.reference import ReferenceEstimator, run_whole
 
 
 @torch.no_grad()
 def on_frame(network: Callable[[Tensor], Tensor], frame: Pixels) -> Pixels:
     geometry = Geometry(Layout.of(frame))
-    session = ReferenceSession(lambda image: network(torch.from_numpy(image)[None, None])[0, 0].numpy(), geometry)
-    return run_whole(session, geometry, frame)
+    estimator = ReferenceEstimator(lambda image: network(torch.from_numpy(image)[None, None])[0, 0].numpy())
+    return run_whole(estimator, geometry, frame)

@@ -1,4 +1,4 @@
-"""Tells from a few samples of each frame when the image area must be looked for again."""
+"""Tells from a few samples of each frame whether it is a cut, and when the image area must be looked for again."""
 
 import cv2
 import numpy as np
@@ -9,51 +9,65 @@ from .area import CELL
 
 SEARCH_EVERY_FRAMES = 15
 CUT_LEVELS = 14.0  # the mean change of the area's coarse picture
+COARSE_SIDE = 12  # of that picture, in which speckle averages out
 NEW_LEVELS, NEW_SHARE = 10, 0.005  # so much change, in so many cells beside the area, may be more tissue
-_COARSE = 12
+FEWEST_NEW_CELLS = 4
+# A trace that scrolls beside the area must not have it looked for in every frame. So a search that gains less than
+# one cell in this many that changed was in vain, and the next needs this many times the change.
+IN_VAIN_FACTOR = 4
 
 
 class ChangeWatcher:
-    """For one cine at one frame size."""
+    """For one cine at one frame size. It takes one sample from each cell."""
 
     def __init__(self) -> None:
         self.frames_since_search = 0
-        self.is_cut = True
-        self._now: Pixels = np.zeros((0, 0), np.uint8)
-        self._at_search = self._area = self._now
-        self._changed_outside = self._allowed_outside = 0
+        self.is_cut = True  # this frame is unlike the one before it, or that one had no tissue
+        self._samples: Pixels = np.zeros((0, 0), np.uint8)
+        self._samples_at_search = self._samples
+        self._area = self._samples  # 1 for each cell of the image area
+        self._changed_outside = 0  # cells, since the last search
+        self._allowed_outside = 0
 
     @property
     def search_is_routine(self) -> bool:
         return self.frames_since_search >= SEARCH_EVERY_FRAMES
 
-    def search_is_urgent(self, frame: Pixels, bits: int) -> bool:
+    @property
+    def search_is_urgent(self) -> bool:
+        return self.is_cut or self._changed_outside > self._allowed_outside
+
+    def follow(self, frame: Pixels, bits: int) -> None:
         samples = frame[CELL // 2 :: CELL, CELL // 2 :: CELL]
-        samples = eight_bit(np.ascontiguousarray(samples if frame.ndim == 2 else samples[..., 1]), bits)
-        before, self._now = self._now, samples
+        if frame.ndim == 3:
+            samples = samples[..., 1]  # green is most of the luma
+        before = self._samples
+        self._samples = eight_bit(np.ascontiguousarray(samples), bits)
         self.frames_since_search += 1
-        if not self._area.any():
-            self.is_cut, self._changed_outside = True, 0
-            return True
-        step = cv2.subtract(self._now, before, mask=self._area, dtype=cv2.CV_32F)
-        coarse = cv2.resize(step, (_COARSE, _COARSE), interpolation=cv2.INTER_AREA)  # in which speckle averages out
-        self.is_cut = bool(np.abs(coarse).mean() > CUT_LEVELS * self._area.mean())
-        if self.is_cut:
-            self._changed_outside = 0
-            return True
-        self._changed_outside = int(
-            np.count_nonzero((cv2.absdiff(self._now, self._at_search) > NEW_LEVELS) > self._area)
-        )
-        return self._changed_outside > self._allowed_outside
+        self.is_cut = not self._area.any() or self._coarse_change(before) > CUT_LEVELS * float(self._area.mean())
+        self._changed_outside = 0 if self.is_cut else self._count_changed_outside()
 
     def start_search(self) -> int:
         """Returns the frames since the last one."""
-        frames, self.frames_since_search, self._at_search = self.frames_since_search, 0, self._now
+        frames = self.frames_since_search
+        self.frames_since_search = 0
+        self._samples_at_search = self._samples
         return frames
 
     def searched(self, area: Pixels) -> None:
         """`area` has a cell for each sample, and may have more."""
-        before, self._area = self._area, area[: len(self._now), : self._now.shape[1]].astype(np.uint8)
-        # A trace that scrolls beside the area must not have it looked for in every frame.
-        in_vain = self._changed_outside if self._area.sum() < before.sum() + self._changed_outside / 4 else 0
-        self._allowed_outside = max(int(NEW_SHARE * self._area.sum()), 4, 4 * in_vain)
+        rows, columns = self._samples.shape
+        cells_before = self._area.sum()
+        self._area = area[:rows, :columns].astype(np.uint8)
+        self._allowed_outside = max(int(NEW_SHARE * self._area.sum()), FEWEST_NEW_CELLS)
+        if self._area.sum() < cells_before + self._changed_outside / IN_VAIN_FACTOR:
+            self._allowed_outside = max(self._allowed_outside, IN_VAIN_FACTOR * self._changed_outside)
+
+    def _coarse_change(self, before: Pixels) -> float:
+        """In grey levels, as a mean over the whole screen in which only the area counts."""
+        change = cv2.subtract(self._samples, before, mask=self._area, dtype=cv2.CV_32F)
+        return float(np.abs(cv2.resize(change, (COARSE_SIDE, COARSE_SIDE), interpolation=cv2.INTER_AREA)).mean())
+
+    def _count_changed_outside(self) -> int:
+        has_changed = cv2.absdiff(self._samples, self._samples_at_search) > NEW_LEVELS
+        return int(np.count_nonzero(has_changed & (self._area == 0)))

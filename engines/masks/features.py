@@ -6,6 +6,7 @@ import numpy as np
 from ..pixels.arrays import Pixels
 
 STRIDE = 16
+THIN_PX = 5  # what is bright and narrower than this is thin
 _ROOT = np.rint(np.sqrt(np.arange(256) * 255)).astype(np.uint8)
 
 
@@ -15,7 +16,7 @@ def overlay_features(luma: Pixels) -> Pixels:
     # Mirrored, as a repeated edge would draw streaks that look like lettering.
     padded = cv2.copyMakeBorder(luma, 0, -height % STRIDE + 1, 0, -width % STRIDE + 1, cv2.BORDER_REFLECT_101)
     luma = padded[:-1, :-1]
-    thin = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
+    thin = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((THIN_PX, THIN_PX), np.uint8))
     planes = (luma, thin, cv2.absdiff(luma, padded[:-1, 1:]), cv2.absdiff(luma, padded[1:, :-1]))
     pairs = cv2.merge([cv2.max(plane[::2], plane[1::2]) for plane in planes])
     pairs = pairs.view(np.uint32)[..., 0]  # so that NumPy moves four planes at a time

@@ -9,10 +9,13 @@ from numba import int16, int32, int64, njit, uint8, void
 from ..compute.compiling import OPTIONS, given
 from ..pixels.arrays import Pixels
 
+# The loops are unrolled for RUN_PX and BAND_REACH. The check of the kernels, which take any, holds them to that.
 RUN_PX = 17
 EDGE_PX, EDGE_STEP = 28, 12
 SAMPLE_DOWN, SAMPLE_ACROSS = 2, 4  # pixels between the samples in which edges are looked for
-_REACH, _POOL = RUN_PX // 2, 4
+BAND_ROWS, BAND_REACH = 4, 2  # the darkest run is noted for bands of rows, and looked for so many bands up and down
+RED_WEIGHT, BLUE_WEIGHT = 91, 72  # in 128ths: Cr and Cb are these shares of R − Y and B − Y
+_REACH = RUN_PX // 2
 _PLANE, _ROW = uint8[:, ::1], uint8[::1]
 _GREY = 128 + 256 * 128
 
@@ -33,8 +36,8 @@ def off_tint(rows: Pixels, left: int, top: int, luma: Pixels, tint: Pixels, limi
         for x in range(0 if is_grey else width):
             expected[x] = tint[grey[x]]
         for x in range(width):
-            red = int16(int16(int16(int16(reds[x]) - int16(grey[x])) * int16(91)) >> 7)
-            blue = int16(int16(int16(int16(blues[x]) - int16(grey[x])) * int16(72)) >> 7)
+            red = int16(int16(int16(int16(reds[x]) - int16(grey[x])) * int16(RED_WEIGHT)) >> 7)
+            blue = int16(int16(int16(int16(blues[x]) - int16(grey[x])) * int16(BLUE_WEIGHT)) >> 7)
             red, blue = int16(red + 128 - (expected[x] & 255)), int16(blue + 128 - (expected[x] >> 8))
             found[x] = 255 * ((max(red, blue) > limit) | (min(red, blue) < int16(-limit)))
 
@@ -105,17 +108,18 @@ def without_plain(luma: Pixels, inside: Pixels, solid: Pixels, watched: Pixels, 
     """
     height, width = luma.shape
     _outside_runs(luma, out)
-    pools = np.full(((height - 1) // _POOL + 5, width), 255, np.uint8)  # the darkest run in each few rows
+    # The darkest run in each band of rows, with a margin of empty bands above and below.
+    bands = np.full(((height - 1) // BAND_ROWS + 2 * BAND_REACH + 1, width), 255, np.uint8)
     for y in range(height):
-        pool, row, free = pools[y // _POOL + 2], luma[y], out[y]
+        band, row, free = bands[y // BAND_ROWS + BAND_REACH], luma[y], out[y]
         for x in range(width):
-            pool[x] = min(pool[x], uint8(row[x] | free[x]))
+            band[x] = min(band[x], uint8(row[x] | free[x]))
     darkest, scratch, count = np.empty(width + RUN_PX, np.uint8), np.empty(width + RUN_PX, np.uint8), 0
     for y in range(height):
-        if y % _POOL == 0:
-            at, own = y // _POOL, darkest[_REACH:]
+        if y % BAND_ROWS == 0:
+            at, own = y // BAND_ROWS, darkest[_REACH:]
             darkest[:_REACH], own[width:] = 255, 255
-            a, b, c, d, e = pools[at], pools[at + 1], pools[at + 2], pools[at + 3], pools[at + 4]
+            a, b, c, d, e = bands[at], bands[at + 1], bands[at + 2], bands[at + 3], bands[at + 4]
             for x in range(width):
                 own[x] = min(a[x], b[x], c[x], d[x], e[x])
             _least_of_sixteen(darkest, scratch)

@@ -15,6 +15,7 @@ from .features import overlay_features
 NETWORK = WEIGHTS / "overlays.onnx"
 SURE, LIKELY = 4.0, 1.0  # logits
 HYSTERESIS = 1.0  # keeps a graphic's mask from flickering
+BESIDE_REACH = 6  # how far a likely pixel may be from a sure one, at half size
 TILE, CONTEXT = 64, 16  # pixels that are judged together, and those around them that the network also sees
 TILES_AT_ONCE = 4
 MOST_TILED = 0.35  # of all tiles: beyond that, the whole picture is quicker
@@ -23,7 +24,7 @@ UNUSUAL_CHANGE, CHANGE_LIMITS = 2.0, (24, 48)
 CRISP = 60  # a graphic that is less sharp may be speckle, or may go without a sharp change
 _CELL = 8
 _BATCH_ROWS = TILES_AT_ONCE * (TILE // 2 + CONTEXT)
-_BESIDE = np.ones((13, 13), np.uint8)
+_BESIDE = np.ones((2 * BESIDE_REACH + 1, 2 * BESIDE_REACH + 1), np.uint8)
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 from ..pixels.arrays import Pixels
 from ..pixels.depth import eight_bit
 from .area import CELL, as_pixels
-from .plan import Area
+from .layout import Area
 
 _REACH = np.ones((17, 11), np.uint8)  # cells around an edge that may be of its panel
 

@@ -1,15 +1,63 @@
-"""Makes one frame's masks from a plan, on the CPU. The GPU's kernels do the same."""
+"""Makes one frame's masks from the screen's layout, on the CPU. The GPU's kernels do the same."""
 
 from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
 
 from ..pixels.arrays import Pixels
 from ..pixels.depth import eight_bit
-from .plan import Area, Counts, Plan, Reading, luma_of
+from ..pixels.luma import luma_of
+from .layout import Area, ScreenLayout
+from .mask import Counts, Reading
+from .overlays import OverlayNetwork, OverlayTracker
+from .regions import Box
 
-_SLIVER = np.ones((5, 5), np.uint8)
+SLIVER_PX = 5  # tissue that is narrower, as between letters and ticks, is background as often as not
+_SLIVER = np.ones((SLIVER_PX, SLIVER_PX), np.uint8)
+
+
+class MaskReader:
+    """For one cine. It remembers the graphics, so that it need only look where the picture has changed."""
+
+    def __init__(self) -> None:
+        self._box: Box | None = None
+        self._graphics: OverlayTracker | None = None
+
+    def read(self, layout: ScreenLayout, frame: Pixels, bits: int, network: OverlayNetwork, *, is_cut: bool) -> Reading:
+        box = layout.area.box
+        if self._graphics is None or box != self._box:
+            self._box = box
+            self._graphics = OverlayTracker(box.height, box.width)
+        return read_frame(layout, frame, bits, partial(self._graphics.follow, network=network, everywhere=is_cut))
+
+    def forget(self) -> None:
+        """For when it has missed a frame."""
+        self._graphics = None
+
+
+def read_frame(layout: ScreenLayout, frame: Pixels, bits: int, find_graphics: Callable[[Pixels], Pixels]) -> Reading:
+    """`find_graphics` maps 8-bit luma to a mask of half its size."""
+    from .loops import subtract_graphics
+
+    area, box = layout.area, layout.area.box
+    luma = luma_of(frame[box.slices])
+    if not layout.spares_graphics:
+        tissue = area.inside if area.chosen is None else area.chosen
+        return Reading(box, tissue, Counts(), luma, graphics=np.zeros_like(tissue))
+
+    shown = eight_bit(frame, bits)
+    grey = luma if shown is frame else luma_of(shown[box.slices])
+    foreground, plain_px = without_background(area, grey)
+    coloured = layout.tint.coloured(shown, box, grey) if layout.tint else np.empty((0, 0), np.uint8)
+    tissue, graphics = np.empty_like(grey), np.empty_like(grey)
+    coloured_px = subtract_graphics(foreground, find_graphics(grey), coloured, tissue, graphics)
+    cv2.morphologyEx(tissue, cv2.MORPH_OPEN, _SLIVER, tissue)
+    if area.chosen is not None:
+        tissue &= area.chosen
+    graphics &= area.inside
+    return Reading(box, tissue, Counts(plain_px, coloured_px), luma, graphics)
 
 
 def without_background(area: Area, luma: Pixels) -> tuple[Pixels, int]:
@@ -20,25 +68,3 @@ def without_background(area: Area, luma: Pixels) -> tuple[Pixels, int]:
         return area.inside, 0
     tissue = np.empty_like(luma)
     return tissue, without_plain(luma, area.inside, area.solid, area.speckled, tissue)
-
-
-def read_frame(plan: Plan, stored: Pixels, bits: int, find_graphics: Callable[[Pixels], Pixels]) -> Reading:
-    """`find_graphics` maps 8-bit luma to a mask of half its size."""
-    from .loops import subtract_graphics
-
-    area, box, deep_luma = plan.area, plan.area.box, luma_of(stored[plan.area.box.slices])
-    if not plan.spares_graphics:
-        tissue = area.inside if area.chosen is None else area.chosen
-        return Reading(box, tissue, Counts(), deep_luma, np.zeros_like(tissue))
-    frame = eight_bit(stored, bits)
-    luma = deep_luma if stored is frame else luma_of(frame[box.slices])
-    (tissue, plain_px), clear, graphics = without_background(area, luma), np.empty_like(luma), np.empty_like(luma)
-    coloured = plan.tint.coloured(frame, box, luma) if plan.tint else tissue[:0]
-    coloured_px = subtract_graphics(tissue, find_graphics(luma), coloured, clear, graphics)
-    # Slivers between letters and ticks are background as often as tissue.
-    cv2.morphologyEx(clear, cv2.MORPH_OPEN, _SLIVER, clear)
-    if area.chosen is not None:
-        clear &= area.chosen
-    return Reading(
-        box, clear, Counts(plain_px, coloured_px), deep_luma, cv2.bitwise_and(graphics, area.inside, graphics)
-    )

@@ -1,5 +1,6 @@
 """Looks over a whole screen for its strips, its image area and its tint. That is done only now and then."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,21 +8,23 @@ import cv2
 import numpy as np
 
 from ..pixels.arrays import Pixels
+from ..pixels.luma import luma_of
 from .area import CELL, AreaFinder, as_pixels
-from .colour import Tint
 from .framing import Framing
-from .plan import Area, Plan, luma_of
+from .layout import Area, ScreenLayout, with_tint_of
 from .reading import without_background
 from .regions import Box, DeclaredRegion, Region
 from .strips import StripNetwork, StripTracker
 
 SMALLEST_SCREEN_PX = 48  # anything smaller is a patch of tissue
+WHOLE_SCREEN_SHARE = 0.8  # a declared region that takes so much of the screen says nothing about what is on it
+# Speckle has some runs of one grey by chance. They may double, and grow by this much, before they count as a panel.
+NEW_PANEL_PX = 96
 
 
 class Found(NamedTuple):
-    plan: Plan | None  # None if there is no tissue
-    cells: Pixels  # of the area
-    plain_px: int = 0
+    layout: ScreenLayout | None  # None if there is no tissue
+    cells: Pixels  # true in the image area
 
 
 class Search:
@@ -31,40 +34,59 @@ class Search:
         height, width = size
         self._spares_graphics = region.spares_graphics
         self._declared_strips = [each.box.within(width, height) for each in declared if not each.is_tissue]
-        # A region that is the whole screen says nothing about what is on it.
         tissue = (each.box.within(width, height) for each in declared if each.is_tissue)
-        self._declared_tissue = [box for box in tissue if box.area < 0.8 * width * height]
+        self._declared_tissue = [box for box in tissue if box.area < WHOLE_SCREEN_SHARE * width * height]
         is_patch = min(size) < SMALLEST_SCREEN_PX and not self._declared_strips
         self._given = Area.given(region.on_frame(width, height)) if is_patch or not region.is_automatic else None
-        self._strips, self._finder, self._framing = StripTracker(), AreaFinder(declared), Framing(width, height)
+        self._strips = StripTracker()
+        self._finder = AreaFinder(declared)
+        self._framing = Framing(width, height)
 
     def run(self, frame: Pixels, network: StripNetwork, frames_since: int) -> Found:
         """The frame has 8 bits."""
-        if area := self._given:
-            cells, (x, y, width, height) = np.zeros([-(-side // CELL) for side in frame.shape[:2]], bool), area.box
-            cells[y // CELL : -(-(y + height) // CELL), x // CELL : -(-(x + width) // CELL)] = True
-            return Found(self.plan_for(area, frame) if area.box.area else None, cells)
-        luma = luma_of(frame)
+        if self._given:
+            area = self._given if self._given.box.area else None
+            cells = _cells_of(self._given.box, frame)
+        else:
+            area, cells = self._find_area(luma_of(frame), network, frames_since)
+        if area is None:
+            return Found(None, cells)
+        plain_px = 0 if self._given else without_background(area, luma_of(frame[area.box.slices]))[1]
+        layout = ScreenLayout(area, spares_graphics=self._spares_graphics, most_plain_px=2 * plain_px + NEW_PANEL_PX)
+        return Found(with_tint_of(frame, 8, layout), cells)
+
+    def _find_area(self, luma: Pixels, network: StripNetwork, frames_since: int) -> tuple[Area | None, Pixels]:
         guessed = self._strips.find(luma, network, frames_since)
         strips = self._declared_strips + [strip for strip in guessed if not self._is_declared_tissue(strip)]
         cells, speckled, smooth = self._finder.find(luma, strips, frames_since)
         if not cells.any():
-            return Found(None, cells)
-        needed = Box(*(CELL * side for side in cv2.boundingRect(cells.astype(np.uint8)))).within(*luma.shape[::-1])
-        box = self._framing.around(needed, frames_since)
-        inside, watched, solid = (as_pixels(each, box) for each in (cells, speckled, speckled | smooth))
-        area = Area(box, inside, watched, solid, smooth_cells=(cells & smooth).view(np.uint8))
-        for strip in strips:  # to the pixel
-            area.inside[strip._replace(x=strip.x - box.x, y=strip.y - box.y).within(*box[2:]).slices] = 0
-        return Found(self.plan_for(area, frame), cells, without_background(area, luma_of(luma[box.slices]))[1])
+            return None, cells
+        height, width = luma.shape
+        needed = Box(*(CELL * side for side in cv2.boundingRect(cells.astype(np.uint8))))
+        box = self._framing.around(needed.within(width, height), frames_since)
+        inside = as_pixels(cells, box)
+        for strip in strips:  # to the pixel, where the cells are coarse
+            inside[_part_in(box, strip).slices] = 0
+        area = Area(
+            box,
+            inside,
+            speckled=as_pixels(speckled, box),
+            solid=as_pixels(speckled | smooth, box),
+            smooth_cells=(cells & smooth).view(np.uint8),
+        )
+        return area, cells
 
     def _is_declared_tissue(self, strip: Box) -> bool:
-        return any(
-            strip._replace(x=strip.x - box.x, y=strip.y - box.y).within(*box[2:]).area > box.area / 2
-            for box in self._declared_tissue
-        )
+        return any(_part_in(box, strip).area > box.area / 2 for box in self._declared_tissue)
 
-    def plan_for(self, area: Area, frame: Pixels) -> Plan:
-        has_tint = frame.ndim == 3 and self._spares_graphics
-        where = area.inside if area.chosen is None else area.chosen
-        return Plan(area, Tint(frame[area.box.slices], where) if has_tint else None, self._spares_graphics)
+
+def _part_in(box: Box, other: Box) -> Box:
+    """The part of `other` that lies in the box, measured from the box's corner."""
+    return other._replace(x=other.x - box.x, y=other.y - box.y).within(box.width, box.height)
+
+
+def _cells_of(box: Box, frame: Pixels) -> Pixels:
+    touched = np.zeros([math.ceil(side / CELL) for side in frame.shape[:2]], bool)
+    bottom, right = math.ceil((box.y + box.height) / CELL), math.ceil((box.x + box.width) / CELL)
+    touched[box.y // CELL : bottom, box.x // CELL : right] = True
+    return touched

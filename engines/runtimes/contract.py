@@ -1,36 +1,44 @@
-"""What every runtime computes. `reference.py` spells it out in plain NumPy.
+"""What every session computes, on the CPU or on a GPU. `reference.py` spells it out in plain NumPy.
+
+    frame ─► masks ─► shrink ─► hide graphics ─► scan ─► estimator ─► estimate ─► enlarge ─► blend ─► result
 
 A network maps (1, 1, H, W) luma from 0 to 1 to the same, with H and W multiples of STRIDE. With Y the frame's luma
 and c each of its channels:
 
-    estimate = enlarged(steadied(network(scan)))
-    change   = (estimate − Y) · strength, in tissue only
+    estimate = steadied(network(scan))
+    change   = (enlarged(estimate) − Y) · strength, in tissue only
     c'       = c + change · (c + TINT_FLOOR) / (Y + TINT_FLOOR)
 
 So luma moves by exactly `change`, a tint keeps its hue, and grey stays grey.
 """
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ..masks.plan import Mask, Plan
-from ..masks.regions import Box
-from ..pixels.arrays import Layout, Pixels
+from ..masks.layout import ScreenLayout
+from ..masks.mask import Mask
+from ..pixels.arrays import Floats, Layout, Pixels
 from ..pixels.scale import working_side
 
 GPU_RUNTIME = "tensorrt"
 STRIDE = 32
-SHAPES_KEPT = 4
 TINT_FLOOR = 1 / 16  # near black the ratio of channels is only codec noise
 
-Stamp = Callable[[str], None]  # notes that a stage of the step has ended
+EndStage = Callable[[str], None]  # notes that the stage of this name has ended
+
+
+def untimed(stage: str) -> None:
+    """For callers that do not time the stages."""
+
+
+def padded(side: int) -> int:
+    return side + -side % STRIDE
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """All that decides the sizes of a cine's buffers."""
+    """All that decides the sizes of a session's buffers."""
 
     area: Layout  # of the frame's box
     scale: float = 1.0
@@ -46,55 +54,73 @@ class Geometry:
         return padded(height), padded(width)
 
 
-class Blend(NamedTuple):
-    strength: float
-    steadies: bool  # if not, the temporal stage starts afresh
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One frame, and all that a session must know to despeckle it."""
+
+    frame: Pixels
+    layout: ScreenLayout
+    bits: int  # that the frame uses
+    strength: float = 1.0
+    may_use_past: bool = False  # if not, the result is that of a still
+    is_cut: bool = True  # nothing that was found in the frame before holds for this one
+    mask: Mask | None = None  # if another session has already made it, from this frame and layout
+    end_stage: EndStage = untimed
+
+    @property
+    def white(self) -> int:
+        return (1 << self.bits) - 1
+
+    def geometry(self, scale: float = 1.0) -> Geometry:
+        return Geometry(Layout.of(self.frame[self.layout.area.box.slices]), scale, self.layout.spares_graphics)
 
 
-@dataclass(frozen=True)
-class Work:
-    """One frame's share. `luma` and `tissue` cover the box."""
+class Result(NamedTuple):
+    pixels: Pixels  # the whole frame
+    mask: Mask
+    runtime: str
 
-    box: Box
-    luma: Pixels
-    tissue: Pixels  # 0 keeps a pixel exact
-    scan: Pixels  # the luma at the working scale, without its graphics
-    white: int
-    strength: float
-    tolerance: float  # of the temporal stage, as a share of white. With 0 it starts afresh.
+
+class Draft(NamedTuple):
+    """A frame whose masks are made. They may show that it needs another layout or scale, and then it is dropped."""
+
+    mask: Mask
+    finish: Callable[[], Result]  # only a finished frame becomes the session's past
 
 
 class Session(Protocol):
-    """One cine's buffers on the CPU. They hold its previous estimate."""
+    """One cine's buffers at one geometry. They hold its past."""
 
-    def run(self, work: Work, frame: Pixels, stamp: Stamp) -> None:
-        """Despeckles the box of `frame`, in place. After a failure, the session is of no further use."""
+    def start(self, job: Job) -> Draft: ...
+
+    def forget(self) -> None:
+        """Drops the past, so that the next frame is a still whatever its job allows."""
 
 
-class Runtime(Protocol):
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """What an estimator sees of a frame."""
+
+    pixels: Pixels  # the luma at the working scale, without its graphics
+    tissue: Pixels  # 0 or 255, over the same box at the frame's own scale
+    white: int
+
+
+class Estimator(Protocol):
+    """The part of a CPU session from the scan to the estimate, with its past. A GPU's is `gpu/estimator.py`."""
+
+    def estimate(self, scan: Scan, may_use_past: bool, end_stage: EndStage = untimed) -> Floats:
+        """From 0 to 1, in row order and of the scan's size. It lasts until the next call.
+
+        The first call has no past, whatever is allowed.
+        """
+
+
+class CpuRuntime(Protocol):
     name: str
 
-    def open(self, geometry: Geometry, *, wait: bool = True) -> Session:
-        """A new shape compiles. Without `wait` that is done in the background, and frames run more slowly meanwhile."""
+    def open(self, geometry: Geometry, *, wait: bool = True) -> Estimator:
+        """A new size compiles. Without `wait` that is done in the background, and frames run more slowly meanwhile."""
 
     def prepare_for_any_shape(self) -> None:
         """Does now what opening without `wait` would otherwise have to."""
-
-
-class DeviceSession(Protocol):
-    """One cine's buffers on a GPU, which makes the masks too."""
-
-    def run(self, plan: Plan, frame: Pixels, bits: int, blend: Blend, stamp: Stamp) -> tuple[Pixels, Mask]:
-        """After a failure, the session is of no further use."""
-
-
-class DeviceRuntime(Protocol):
-    note: str  # the card and the library
-    identity: tuple[object, ...]  # all that its results depend on
-
-    def open(self, geometry: Geometry) -> Future[DeviceSession]:
-        """A new shape is prepared in the background."""
-
-
-def padded(side: int) -> int:
-    return side + -side % STRIDE

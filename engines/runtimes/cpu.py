@@ -1,31 +1,68 @@
-"""All that goes around an engine on the CPU."""
+"""A frame's way on the CPU."""
 
-from collections.abc import Callable
+from functools import partial
 
-import numpy as np
-
+from ..masks.hiding import without_graphics
+from ..masks.mask import Reading
+from ..masks.overlays import OverlayNetwork
+from ..masks.reading import MaskReader
 from ..pixels.arrays import Floats, Pixels
-from ..pixels.scale import enlarged
-from .contract import Geometry, Stamp, Work
-from .loops import blend, steady
+from ..pixels.scale import enlarged, shrunk
+from .contract import TINT_FLOOR, CpuRuntime, Draft, Estimator, Geometry, Job, Result, Scan
+
+
+def scan_of(reading: Reading, scale: float, white: int) -> Scan:
+    pixels = without_graphics(shrunk(reading.luma, scale), shrunk(reading.graphics, scale))
+    return Scan(pixels, reading.tissue, white)
+
+
+def blended(job: Job, reading: Reading, estimate: Floats) -> Pixels:
+    """A new frame. The estimate is at the frame's own scale."""
+    from .loops import blend
+
+    result = job.frame.copy()
+    rows = result.reshape(len(result), -1)
+    channels = 1 if result.ndim == 2 else 3
+    left, top = reading.box.x, reading.box.y
+    blend(rows, channels, left, top, reading.luma, reading.tissue, estimate, job.white, job.strength, TINT_FLOOR)
+    return result
 
 
 class CpuSession:
-    """`infer` gives the scan's estimate from 0 to 1, in row order. It may be padded, and need not last."""
+    """Without a runtime it only makes masks, and its drafts cannot be finished."""
 
-    def __init__(self, infer: Callable[[Work], Floats], geometry: Geometry) -> None:
-        self._infer, self._geometry = infer, geometry
-        self._estimate = np.empty(geometry.working_size, np.float32)
-        self._enlarged: Floats | None = None
+    def __init__(
+        self, masks: MaskReader, overlays: OverlayNetwork, runtime: CpuRuntime | None, geometry: Geometry, *, wait: bool
+    ) -> None:
+        self._masks = masks
+        self._overlays = overlays
+        self._runtime = runtime
+        self._geometry = geometry
+        self._wait = wait
+        self._estimator: Estimator | None = None  # opened late, as a draft that is dropped should compile nothing
+        self._enlarged: Floats | None = None  # only a buffer to reuse
 
-    def run(self, work: Work, frame: Pixels, stamp: Stamp) -> None:
-        current, (height, width) = self._infer(work), self._estimate.shape
-        stamp("inference")
-        if work.tolerance:
-            steady(current, self._estimate, work.tolerance)
-        else:
-            self._estimate[:] = current[:height, :width]
-        stamp("temporal")
-        estimate = self._enlarged = enlarged(self._estimate, self._geometry.scale, self._enlarged)
-        place = (self._geometry.area.channels, work.box.x, work.box.y)
-        blend(frame.reshape(len(frame), -1), *place, work.luma, work.tissue, estimate, work.white, work.strength)
+    def read(self, job: Job) -> Reading:
+        if isinstance(job.mask, Reading):
+            return job.mask
+        return self._masks.read(job.layout, job.frame, job.bits, self._overlays, is_cut=job.is_cut)
+
+    def start(self, job: Job) -> Draft:
+        reading = self.read(job)
+        return Draft(reading, partial(self.finish, job, reading))
+
+    def finish(self, job: Job, reading: Reading) -> Result:
+        assert self._runtime
+        job.end_stage("masks")
+        if self._estimator is None:
+            self._estimator = self._runtime.open(self._geometry, wait=self._wait)
+        scan = scan_of(reading, self._geometry.scale, job.white)
+        job.end_stage("pre")
+        estimate = self._estimator.estimate(scan, job.may_use_past, job.end_stage)
+        self._enlarged = enlarged(estimate, self._geometry.scale, self._enlarged)
+        return Result(blended(job, reading, self._enlarged), reading, self._runtime.name)
+
+    def forget(self) -> None:
+        self._masks.forget()
+        self._estimator = None
+        self._enlarged = None

@@ -16,7 +16,8 @@ import numpy as np
 
 from ..pixels.arrays import Floats
 
-SAMPLER_INPUTS = ("image", "state", "step")
+STEP_INPUT = "step"  # the only input that is no image
+SAMPLER_INPUTS = ("image", "state", STEP_INPUT)
 _OFFSET = 0.008  # Nichol and Dhariwal's s
 _LEAST_SIGNAL = 5e-3  # a noise predictor's estimate is divided by it
 

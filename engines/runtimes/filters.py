@@ -13,8 +13,8 @@ from ..filters.contract import FORMAT_VERSION, Filter
 from ..filters.hybrid import AdaptiveHybrid, Hybrid
 from ..filters.mlnlm import LocalLikelihood, NonLocalLikelihood
 from ..pixels.arrays import Floats
-from .contract import Geometry, Session, Work
-from .cpu import CpuSession
+from .contract import Estimator, Geometry, Scan
+from .temporal import SteadiedEstimator
 
 AnyFilter = LocalLikelihood | NonLocalLikelihood | Hybrid | AdaptiveHybrid
 
@@ -33,20 +33,21 @@ class FilterRuntime:
     name = "numba"
 
     def __init__(self, path: Path, threads: int | None) -> None:
-        self._filter, self._bands = read_filter(path), Bands(threads)
+        self._filter = read_filter(path)
+        self._bands = Bands(threads)
 
-    def open(self, geometry: Geometry, *, wait: bool = True) -> Session:
-        return CpuSession(self._infer, geometry)
+    def open(self, geometry: Geometry, *, wait: bool = True) -> Estimator:
+        return SteadiedEstimator(self._infer, geometry)
 
     def prepare_for_any_shape(self) -> None:
         pass
 
-    def _infer(self, work: Work) -> Floats:
-        height, width = work.scan.shape
-        tissue = cv2.resize(work.tissue, (width, height), interpolation=cv2.INTER_NEAREST)
+    def _infer(self, scan: Scan) -> Floats:
+        height, width = scan.pixels.shape
+        tissue = cv2.resize(scan.tissue, (width, height), interpolation=cv2.INTER_NEAREST)
 
         def filtered(place: Place) -> Floats:
-            levels = np.minimum(work.scan[place] * np.float32(255 / work.white), 255)
+            levels = np.minimum(scan.pixels[place] * np.float32(255 / scan.white), 255)
             return np.ascontiguousarray(self._filter(levels, tissue[place], self._bands) / 255, np.float32)
 
         return in_tiles(filtered, (height, width))

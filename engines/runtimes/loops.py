@@ -1,16 +1,18 @@
-"""The CPU's inner loops after the network: the temporal stage, and the blend into the frame."""
+"""The CPU's inner loops after the network: the temporal stage, and the blend into the frame.
+
+They are handed their constants, as numba's cache would not notice a change in another file.
+"""
 
 from typing import Any
 
 import numpy as np
-from numba import float32, int32, int64, njit, uint8, uint16, void
+from numba import float32, float64, int32, int64, njit, uint8, uint16, void
 
 from ..compute.compiling import OPTIONS, given
 from ..pixels.arrays import Floats, Pixels
-from .contract import TINT_FLOOR
-from .temporal import LONE_PIXEL, MEMORY, SHIFT_GAIN
 
-_REACH, _RING = 4, 16  # the wider window's, and the rows of differences that are kept
+_REACH = 4  # of the 9×9 window
+_RING = 16  # rows of changes that are kept
 
 
 @njit("i8(i8, i8)", **OPTIONS)
@@ -19,37 +21,51 @@ def _mirrored(index: int, side: int) -> int:
     return index if index < side else 2 * (side - 1) - index
 
 
-@njit(void(given(float32), float32[:, ::1], float32), **OPTIONS)
-def steady(current: Floats, estimate: Floats, tolerance: Any) -> None:
-    """Turns the previous `estimate` into this frame's, in one pass. `current` may be padded below and to the right."""
+@njit(float32[::1](float32[:, ::1], int64, int64), **OPTIONS)
+def _row(ring: Floats, y: int, height: int) -> Any:
+    return ring[_mirrored(y, height) % _RING]
+
+
+@njit(void(given(float32), float32[:, ::1], float32, float64, float64, float64), **OPTIONS)
+def steady(
+    current: Floats, estimate: Floats, tolerance: Any, memory: float, shift_gain: float, lone_pixel: float
+) -> None:
+    """Turns the previous `estimate` into this frame's, by the formula of `temporal.py`, in one pass.
+
+    `current` may be padded below and to the right.
+    """
     height, width = estimate.shape
-    steps, (sums, squares) = np.empty((_RING, width), np.float32), np.empty((2, width + 2 * _REACH), np.float32)
-    per_tolerance, known = float32(1) / (tolerance * tolerance), 0
+    changes = np.empty((_RING, width), np.float32)
+    # For each column, with a mirrored margin: the sum of nine rows' changes, and of five rows' squares.
+    sums, squares = np.empty((2, width + 2 * _REACH), np.float32)
+    per_tolerance = float32(1) / (tolerance * tolerance)
+    per_shift, per_lone_pixel = float32(shift_gain / 81), float32(1 / (lone_pixel * lone_pixel))
+    rows_known = 0
     for y in range(height):
-        while known < min(y + _REACH + 1, height):
-            step, old, new = steps[known % _RING], estimate[known], current[known]
+        while rows_known < min(y + _REACH + 1, height):
+            change, old, new = changes[rows_known % _RING], estimate[rows_known], current[rows_known]
             for x in range(width):
-                step[x] = old[x] - new[x]
-            known += 1
-        a, b, c = (
-            steps[_mirrored(y - 4, height) % _RING],
-            steps[_mirrored(y - 3, height) % _RING],
-            steps[_mirrored(y - 2, height) % _RING],
-        )
-        d, step, f = steps[_mirrored(y - 1, height) % _RING], steps[y % _RING], steps[_mirrored(y + 1, height) % _RING]
-        g, h, i = (
-            steps[_mirrored(y + 2, height) % _RING],
-            steps[_mirrored(y + 3, height) % _RING],
-            steps[_mirrored(y + 4, height) % _RING],
-        )
+                change[x] = old[x] - new[x]
+            rows_known += 1
+
+        # Each row has a name of its own, so that the compiler can vectorise the sums.
+        up4, up3 = _row(changes, y - 4, height), _row(changes, y - 3, height)
+        up2, up1 = _row(changes, y - 2, height), _row(changes, y - 1, height)
+        change = _row(changes, y, height)
+        down1, down2 = _row(changes, y + 1, height), _row(changes, y + 2, height)
+        down3, down4 = _row(changes, y + 3, height), _row(changes, y + 4, height)
         own_sums, own_squares = sums[_REACH:], squares[_REACH:]
         for x in range(width):
-            own_sums[x] = a[x] + b[x] + c[x] + d[x] + step[x] + f[x] + g[x] + h[x] + i[x]
+            own_sums[x] = up4[x] + up3[x] + up2[x] + up1[x] + change[x] + down1[x] + down2[x] + down3[x] + down4[x]
         for x in range(width):
-            own_squares[x] = c[x] * c[x] + d[x] * d[x] + step[x] * step[x] + f[x] * f[x] + g[x] * g[x]
+            own_squares[x] = (
+                up2[x] * up2[x] + up1[x] * up1[x] + change[x] * change[x] + down1[x] * down1[x] + down2[x] * down2[x]
+            )
         for beyond in range(1, _REACH + 1):
             for x in (-beyond, width - 1 + beyond):
-                sums[x + _REACH], squares[x + _REACH] = own_sums[_mirrored(x, width)], own_squares[_mirrored(x, width)]
+                sums[x + _REACH] = own_sums[_mirrored(x, width)]
+                squares[x + _REACH] = own_squares[_mirrored(x, width)]
+
         out, new = estimate[y], current[y]
         for x in range(width):
             shift = around = float32(0)
@@ -57,15 +73,15 @@ def steady(current: Floats, estimate: Floats, tolerance: Any) -> None:
                 shift += sums[x + at]
             for at in range(2, 7):
                 around += squares[x + at]
-            shift *= float32(SHIFT_GAIN / 81)
-            unrest = max(around * float32(1 / 25), shift * shift, step[x] * step[x] * float32(LONE_PIXEL**-2))
+            shift *= per_shift
+            unrest = max(around * float32(1 / 25), shift * shift, change[x] * change[x] * per_lone_pixel)
             unrest = min(unrest * per_tolerance, float32(1))
-            out[x] = new[x] + step[x] * float32(MEMORY) * (float32(1) - unrest * unrest)
+            out[x] = new[x] + change[x] * float32(memory) * (float32(1) - unrest * unrest)
 
 
 @njit(
     [
-        void(kind[:, ::1], int64, int64, int64, given(kind), given(uint8), given(float32), float32, float32)
+        void(kind[:, ::1], int64, int64, int64, given(kind), given(uint8), given(float32), float32, float32, float32)
         for kind in (uint8, uint16)
     ],
     **OPTIONS,
@@ -80,11 +96,12 @@ def blend(
     estimate: Floats,
     white: Any,
     strength: Any,
+    tint_floor: Any,
 ) -> None:
-    """`rows` is the whole frame, with its channels interleaved."""
+    """By the formula of `contract.py`, in place. `rows` is the whole frame, with its channels interleaved."""
     height, width = luma.shape
-    floor = float32(TINT_FLOOR) * white
-    gains, spread = np.empty(width, np.float32), np.empty(3 * width, np.float32)
+    floor = tint_floor * white
+    gains, tripled = np.empty(width, np.float32), np.empty(3 * width, np.float32)
     for y in range(height):
         grey, inside, target, pixels = luma[y], tissue[y], estimate[y], rows[top + y, channels * left :]
         for x in range(width):
@@ -92,8 +109,9 @@ def blend(
             gains[x] = (change if inside[x] else float32(0)) / (float32(grey[x]) + floor)
         if channels == 3:
             for x in range(width):
-                spread[3 * x] = spread[3 * x + 1] = spread[3 * x + 2] = gains[x]
-        each = spread if channels == 3 else gains
+                tripled[3 * x] = tripled[3 * x + 1] = tripled[3 * x + 2] = gains[x]
+        gain = tripled if channels == 3 else gains
         for x in range(channels * width):
             value = float32(pixels[x])
-            pixels[x] = int32(min(max(value + each[x] * (value + floor), float32(0)), max(white, value)) + float32(0.5))
+            changed = min(max(value + gain[x] * (value + floor), float32(0)), max(white, value))
+            pixels[x] = int32(changed + float32(0.5))

@@ -12,14 +12,16 @@ from ..compute.background import in_background
 from ..compute.tiles import Place, in_tiles, tile_size
 from ..errors import DamagedNetworkError, UnspeckleError
 from ..pixels.arrays import Floats
-from .contract import SHAPES_KEPT, STRIDE, Geometry, Session, Work
+from .contract import STRIDE, Estimator, Geometry, Scan
 from .diffusion import SAMPLER_INPUTS, one_hot, step_weights
 from .openvino_core import compile_options, core, ov
+from .temporal import SteadiedEstimator
 
 ops = ov.opset13
 
 Size = tuple[int, int]
 ANY_SIZE = (-1, -1)
+SIZES_KEPT = 4
 
 
 class OpenVinoRuntime:
@@ -36,18 +38,16 @@ class OpenVinoRuntime:
         self._options = compile_options(threads)
         self._requests: dict[Size, Future[Any]] = {}  # the most recently used comes last
 
-    def open(self, geometry: Geometry, *, wait: bool = True) -> Session:
-        from .cpu import CpuSession
-
+    def open(self, geometry: Geometry, *, wait: bool = True) -> Estimator:
         size = tile_size(*geometry.padded_size)
         if (request := self._requests.pop(size, None)) is None:
             request = in_background(partial(self._compile, size), "compiler")
         self._requests[size] = request
-        if len(self._requests) > SHAPES_KEPT:
+        if len(self._requests) > SIZES_KEPT:
             del self._requests[next(iter(self._requests))]
         if wait or self._for_any_size is None:
             request.result()
-        return CpuSession(partial(self._infer, request, geometry.padded_size), geometry)
+        return SteadiedEstimator(partial(self._infer, request, geometry.padded_size), geometry)
 
     def prepare_for_any_shape(self) -> None:
         _ = self._for_any_size
@@ -60,16 +60,16 @@ class OpenVinoRuntime:
         except UnspeckleError:
             return None
 
-    def _infer(self, request: Future[Any], size: Size, work: Work) -> Floats:
-        height, width = work.scan.shape
-        padded = cv2.copyMakeBorder(work.scan, 0, size[0] - height, 0, size[1] - width, cv2.BORDER_REFLECT_101)
+    def _infer(self, request: Future[Any], size: Size, scan: Scan) -> Floats:
+        height, width = scan.pixels.shape
+        padded = cv2.copyMakeBorder(scan.pixels, 0, size[0] - height, 0, size[1] - width, cv2.BORDER_REFLECT_101)
         ready = request.result() if request.done() else self._for_any_size
-        np.minimum(padded, work.white, out=padded)
+        np.minimum(padded, scan.white, out=padded)
 
         def infer(place: Place) -> Floats:
             image = ready.get_input_tensor()
             image.shape = [1, 1, *padded[place].shape]
-            np.multiply(padded[place], np.float32(1 / work.white), out=image.data[0, 0])
+            np.multiply(padded[place], np.float32(1 / scan.white), out=image.data[0, 0])
             return np.asarray(ready.infer(share_outputs=True)[0][0, 0])
 
         return in_tiles(infer, size)

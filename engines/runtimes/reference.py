@@ -1,54 +1,60 @@
-"""The formulas of `contract.py` and `temporal.py`, written for reading and not for speed, to check runtimes against."""
+"""The formulas of `contract.py` and `temporal.py`, written for reading and not for speed, to check sessions against."""
 
 from collections.abc import Callable
 
 import cv2
 import numpy as np
 
+from ..masks.mask import Counts, Reading
 from ..masks.regions import Box
 from ..pixels.arrays import Floats, Pixels
+from ..pixels.luma import luma_of
 from ..pixels.scale import enlarged, shrunk
-from .contract import TINT_FLOOR, Geometry, Session, Stamp, Work, padded
-from .temporal import LONE_PIXEL, MEMORY, SHIFT_GAIN
+from . import temporal
+from .contract import TINT_FLOOR, EndStage, Estimator, Geometry, Scan, padded, untimed
 
 
 def steadied(current: Floats, previous: Floats, tolerance: float) -> Floats:
-    step = previous - current
-    changes = (cv2.blur(step**2, (5, 5)), (SHIFT_GAIN * cv2.blur(step, (9, 9))) ** 2, (step / LONE_PIXEL) ** 2)
-    unrest = np.max(changes, 0) / tolerance**2
-    return np.asarray(current + step * MEMORY * (1 - unrest**2).clip(0))
+    change = previous - current
+    around = cv2.blur(change**2, (temporal.UNREST_WINDOW, temporal.UNREST_WINDOW))
+    shift = temporal.SHIFT_GAIN * cv2.blur(change, (temporal.SHIFT_WINDOW, temporal.SHIFT_WINDOW))
+    unrest = np.max([around, shift**2, (change / temporal.LONE_PIXEL) ** 2], 0) / tolerance**2
+    return np.asarray(current + change * temporal.MEMORY * (1 - unrest**2).clip(0))
 
 
-class ReferenceSession:
+class ReferenceEstimator:
     """`network` maps (H, W) to (H, W)."""
 
-    def __init__(self, network: Callable[[Floats], Floats], geometry: Geometry) -> None:
-        self._network, self._scale = network, geometry.scale
-        self._estimate: Floats = np.zeros(geometry.working_size)
+    def __init__(self, network: Callable[[Floats], Floats]) -> None:
+        self._network = network
+        self._noise = temporal.NoiseTracker()
+        self._previous: Floats = np.zeros(0)
 
-    def run(self, work: Work, frame: Pixels, stamp: Stamp) -> None:
-        height, width = work.scan.shape
-        image = np.pad(work.scan, ((0, padded(height) - height), (0, padded(width) - width)), "reflect") / work.white
-        current = self._network(image.clip(0, 1).astype(np.float32))[:height, :width].astype(np.float64)
-        self._estimate = steadied(current, self._estimate, work.tolerance) if work.tolerance else current
-        estimate = enlarged(self._estimate, self._scale)[: work.box.height, : work.box.width] * work.white
-        change = (estimate - np.minimum(work.luma, work.white)) * work.strength * (work.tissue > 0)
-        planes, floor = np.atleast_3d(frame[work.box.slices]), TINT_FLOOR * work.white
-        result = planes + (change / (work.luma + floor))[..., None] * (planes + floor)
-        planes[:] = np.rint(result).clip(0, np.maximum(planes, work.white))
+    def estimate(self, scan: Scan, may_use_past: bool, end_stage: EndStage = untimed) -> Floats:
+        height, width = scan.pixels.shape
+        padding = ((0, padded(height) - height), (0, padded(width) - width))
+        image = (np.pad(scan.pixels, padding, "reflect") / scan.white).clip(0, 1)
+        current: Floats = self._network(image.astype(np.float32))[:height, :width].astype(np.float64)
+        tolerance = self._noise.follow(scan)
+        self._previous = steadied(current, self._previous, tolerance) if may_use_past and tolerance else current
+        return self._previous
 
 
-def run_whole(
-    session: Session,
-    geometry: Geometry,
-    frame: Pixels,
-    strength: float = 1.0,
-    tissue: Pixels | None = None,
-    tolerance: float = 0.0,
-) -> Pixels:
-    """Takes a frame through a session with no masks but `tissue`."""
-    luma = np.ascontiguousarray(frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY))
-    tissue, result = np.full(luma.shape, 255, np.uint8) if tissue is None else tissue, frame.copy()
-    box, scan = Box(0, 0, geometry.area.width, geometry.area.height), shrunk(luma, geometry.scale)
-    session.run(Work(box, luma, tissue, scan, geometry.area.white, strength, tolerance), result, lambda _: None)
+def blended(frame: Pixels, reading: Reading, estimate: Floats, scale: float, white: int, strength: float) -> Pixels:
+    """A new frame. The estimate is at the working scale."""
+    box, floor, result = reading.box, TINT_FLOOR * white, frame.copy()
+    target = enlarged(estimate, scale)[: box.height, : box.width] * white
+    change = (target - np.minimum(reading.luma, white)) * strength * (reading.tissue > 0)
+    planes = np.atleast_3d(result[box.slices])
+    changed = planes + (change / (reading.luma + floor))[..., None] * (planes + floor)
+    planes[:] = np.rint(changed).clip(0, np.maximum(planes, white))
     return result
+
+
+def run_whole(estimator: Estimator, geometry: Geometry, frame: Pixels) -> Pixels:
+    """Takes a still through an estimator, at full strength and with every pixel as tissue."""
+    area, luma = geometry.area, luma_of(frame)
+    tissue = np.full(luma.shape, 255, np.uint8)
+    reading = Reading(Box(0, 0, area.width, area.height), tissue, Counts(), luma, graphics=np.zeros_like(tissue))
+    estimate = estimator.estimate(Scan(shrunk(luma, geometry.scale), tissue, area.white), may_use_past=False)
+    return blended(frame, reading, estimate, geometry.scale, area.white, strength=1)

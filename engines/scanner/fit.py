@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..filters.noise import estimate_noise
-from ..masks.plan import Mask
+from ..masks.mask import Mask
 from ..pixels.arrays import Pixels
 from ..pixels.depth import eight_bit
 from .file import Measurements

@@ -8,8 +8,7 @@ import numpy as np
 from ...engines.cine import Cine
 from ...engines.despeckler import Despeckler
 from ...engines.pixels.arrays import Layout, Pixels
-from ...engines.runtimes.contract import Geometry, Runtime
-from ...engines.runtimes.reference import run_whole
+from ...engines.runtimes.contract import CpuRuntime, Geometry, Scan
 
 Clock = Callable[[], float]  # in milliseconds
 
@@ -70,11 +69,11 @@ class Trial:
         return before
 
 
-def _crop_ms(runtime: Runtime, side_px: int) -> float:
+def _crop_ms(runtime: CpuRuntime, side_px: int) -> float:
     crop = np.random.default_rng(0).integers(64, 192, (side_px, side_px), np.uint8)
-    geometry = Geometry(Layout.of(crop))
-    session = runtime.open(geometry)
-    return min(_duration_ms(lambda: run_whole(session, geometry, crop)) for _ in range(3))
+    estimator = runtime.open(Geometry(Layout.of(crop)))
+    scan = Scan(crop, tissue=np.full_like(crop, 255), white=255)
+    return min(_duration_ms(lambda: estimator.estimate(scan, may_use_past=False)) for _ in range(3))
 
 
 def _duration_ms(task: Callable[[], object]) -> float:

@@ -15,7 +15,7 @@ from importlib import import_module
 LIBRARIES = (
     *("av", "cv2", "jinja2", "msgspec", "onnx", "pydicom", "rich.progress", "skimage.metrics", "typer", "pydantic"),
     *("torch", "torch._dynamo", "torch.onnx._internal.exporter._compat", "onnxscript.function_libs.torch_lib.ops"),
-    *("unspeckle.engines.runtimes.openvino", "unspeckle.engines.runtimes.cpu", "unspeckle.engines.masks.loops"),
+    *("unspeckle.engines.runtimes.openvino", "unspeckle.engines.runtimes.loops", "unspeckle.engines.masks.loops"),
     *("unspeckle.tools.commands.replay", "unspeckle.stream.files.dicom_writer", "unspeckle.stream.files.video_writer"),
 )
 

@@ -16,7 +16,7 @@ def build_stand_in(folder):
     """Gives the environment in which it is the driver."""
     files = kernels.kernel_files()
     (folder / "all_kernels.inc").write_text(
-        "".join(f'#include "{path}"\n' for path in (kernels.FOLDER / "pixels.cuh", *files))
+        kernels.source().decode()
         + "static std::map<std::string, Kernel> kernels = {"
         + "".join(f'{{"{path.stem}", host_kernel({path.stem})}},' for path in files)
         + "};\n"

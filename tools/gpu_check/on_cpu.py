@@ -7,16 +7,14 @@ import numpy as np
 
 from ...engines.catalogue import find_network
 from ...engines.masks.features import overlay_features
-from ...engines.masks.hiding import without_graphics
 from ...engines.masks.overlays import NETWORK as OVERLAYS
 from ...engines.masks.overlays import judged
-from ...engines.masks.plan import Plan
 from ...engines.masks.reading import read_frame
-from ...engines.pixels.arrays import Floats, Layout, Pixels
-from ...engines.pixels.scale import shrunk
-from ...engines.runtimes.contract import Geometry, Work
+from ...engines.pixels.arrays import Floats, Pixels
+from ...engines.runtimes.contract import Job
+from ...engines.runtimes.cpu import scan_of
 from ...engines.runtimes.diffusion import SAMPLER_INPUTS, reference_sampler
-from ...engines.runtimes.reference import ReferenceSession
+from ...engines.runtimes.reference import ReferenceEstimator, blended
 from ...engines.runtimes.telemetry import import_onnx_runtime
 
 
@@ -32,15 +30,11 @@ class StepOnCpu:
         self._engine = _load(find_network(engine))
         self._overlays = _load(OVERLAYS)
 
-    def still(self, plan: Plan, frame: Pixels, scale: float) -> Pixels:
-        """At full strength."""
-        layout = Layout.of(frame[plan.area.box.slices])
-        reading = read_frame(plan, frame, layout.bits, self._find_graphics)
-        scan = without_graphics(shrunk(reading.luma, scale), shrunk(reading.graphics, scale))
-        work = Work(reading.box, reading.luma, reading.tissue, scan, layout.white, strength=1, tolerance=0)
-        result = frame.copy()
-        ReferenceSession(self._estimate, Geometry(layout, scale)).run(work, result, lambda _: None)
-        return result
+    def despeckle(self, job: Job, scale: float) -> Pixels:
+        """As a still."""
+        reading = read_frame(job.layout, job.frame, job.bits, self._find_graphics)
+        estimate = ReferenceEstimator(self._estimate).estimate(scan_of(reading, scale, job.white), may_use_past=False)
+        return blended(job.frame, reading, estimate, scale, job.white, job.strength)
 
     def _find_graphics(self, luma: Pixels) -> Pixels:
         nothing = np.zeros_like(luma[::2, ::2])

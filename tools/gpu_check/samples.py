@@ -6,13 +6,12 @@ from contextlib import ExitStack
 import cv2
 import numpy as np
 
-from ...engines.masks.colour import Tint
-from ...engines.masks.plan import Area, Plan
+from ...engines.masks.layout import Area, ScreenLayout, with_tint_of
 from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import Floats, Layout, Pixels
-from ...engines.pixels.depth import eight_bit
+from ...engines.runtimes.contract import Job
 from ...engines.runtimes.gpu.drivers.contract import Driver
-from ...engines.runtimes.gpu.steps import BoundNetwork, Size
+from ...engines.runtimes.gpu.work import BoundNetwork, Size
 
 BIG_SCAN = Box(460, 110, 1000, 900)  # where `big_screens` show their scan
 
@@ -21,10 +20,14 @@ class FixedNetwork:
     """Always gives the same image."""
 
     def __init__(self, output: Floats, sampler_steps: int = 0) -> None:
-        self._output, self.real_bits, self.sampler_steps = output, 8 * output.itemsize, sampler_steps
+        self._output = output
+        self.real_bits = 8 * output.itemsize
+        self.sampler_steps = sampler_steps
 
     def bind(self, size: Size, sources: Sequence[int], target: int, driver: Driver, owner: ExitStack) -> BoundNetwork:
-        self._driver, self._pinned, self._target = driver, driver.allocate_pinned(self._output.nbytes, owner), target
+        self._driver = driver
+        self._pinned = driver.allocate_pinned(self._output.nbytes, owner)
+        self._target = target
         self.upload()
         return BoundNetwork(enqueue=lambda: None, capturable=lambda: True)
 
@@ -36,8 +39,8 @@ class FixedNetwork:
 
 def speckle(layout: Layout) -> Pixels:
     """Log-compressed Rayleigh speckle on a ramp, with a cyst, and tinted if it is colour."""
-    rng, (rows, columns) = np.random.default_rng(0), np.indices(layout.shape[:2])
-    echo = rng.normal(size=(2, *rows.shape))
+    rows, columns = np.indices(layout.shape[:2])
+    echo = np.random.default_rng(0).normal(size=(2, *rows.shape))
     for axis in (1, 1, 2, 2, 2, 2):
         echo = (echo + np.roll(echo, 1, axis)) / 1.6
     cyst = np.hypot(rows - layout.height / 2, columns - layout.width / 2) < layout.height / 8
@@ -48,8 +51,10 @@ def speckle(layout: Layout) -> Pixels:
 
 def screen(layout: Layout) -> Pixels:
     """With a margin, a panel and a patch of flow."""
-    frame, (height, width) = speckle(layout), layout.shape[:2]
-    frame[:, : width // 8], frame[height // 8 : height // 4, width // 2 :] = 0, layout.white // 5
+    frame = speckle(layout)
+    height, width = layout.height, layout.width
+    frame[:, : width // 8] = 0
+    frame[height // 8 : height // 4, width // 2 :] = layout.white // 5
     frame[height // 2 : -height // 4, width // 4 : width // 2] = (layout.white, 0, 0)[: layout.channels]
     return frame
 
@@ -64,14 +69,16 @@ def big_screens(count: int) -> list[Pixels]:
     return frames
 
 
-def whole_plan(frame: Pixels) -> Plan:
+def unmasked_job(frame: Pixels) -> Job:
     """Every pixel is tissue."""
-    return Plan(Area.given(np.full(frame.shape[:2], 255, np.uint8)), None, spares_graphics=False)
+    everything = Area.given(np.full(frame.shape[:2], 255, np.uint8))
+    return Job(frame, ScreenLayout(everything, spares_graphics=False), 8 * frame.itemsize)
 
 
-def plan_for_box(frame: Pixels, box: Box) -> Plan:
-    """The box is the image area, in which panels, graphics and colour are spared."""
+def masked_job(frame: Pixels, box: Box | None = None) -> Job:
+    """Panels, graphics and colour are spared. The image area is the box, or else the whole frame."""
+    box = box or Box(0, 0, frame.shape[1], frame.shape[0])
+    bits = 8 * frame.itemsize
     inside = np.full((box.height, box.width), 255, np.uint8)
-    tint = Tint(eight_bit(frame[box.slices], 8 * frame.itemsize), inside) if frame.ndim == 3 else None
     area = Area(box, inside, speckled=inside, solid=np.zeros_like(inside))
-    return Plan(area, tint, spares_graphics=True)
+    return Job(frame, with_tint_of(frame, bits, ScreenLayout(area)), bits)

@@ -3,20 +3,20 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
 
 from ...engines.masks.features import overlay_features
-from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import Layout
-from ...engines.runtimes.contract import Blend, Geometry
 from ...engines.runtimes.gpu.drivers.contract import Driver
 from ...engines.runtimes.gpu.runtime import GpuRuntime
 from ...engines.runtimes.gpu.sequence import FrameSequence
-from .samples import BIG_SCAN, FixedNetwork, big_screens, plan_for_box, speckle
+from .samples import BIG_SCAN, FixedNetwork, big_screens, masked_job, speckle
 
 SECONDS_EACH = 1.0
+BIG_SCAN_SCALE = 2
 
 
 def spread(times_ms: list[float]) -> str:
@@ -25,7 +25,8 @@ def spread(times_ms: list[float]) -> str:
 
 def _timed(call: Callable[[], object]) -> str:
     call()
-    times_ms, ends = [], time.perf_counter() + SECONDS_EACH
+    times_ms = []
+    ends = time.perf_counter() + SECONDS_EACH
     while (start := time.perf_counter()) < ends:
         call()
         times_ms.append(1000 * (time.perf_counter() - start))
@@ -34,14 +35,13 @@ def _timed(call: Callable[[], object]) -> str:
 
 def kernels_and_copies(driver: Driver) -> str:
     """For the image area of a 1080p screen."""
-    layout = Layout(928, 1024, 3, 8)
-    frame, geometry = speckle(layout), Geometry(layout, 2)
-    plan = plan_for_box(frame, Box(0, 0, layout.width, layout.height))
+    job = replace(masked_job(speckle(Layout(928, 1024, 3, 8))), may_use_past=True)
+    geometry = job.geometry(BIG_SCAN_SCALE)
     network = FixedNetwork(np.zeros(geometry.padded_size, np.float16))
-    overlays = FixedNetwork(np.zeros(overlay_features(plan.area.inside).shape[:2], np.float16))
+    overlays = FixedNetwork(np.zeros(overlay_features(job.layout.area.inside).shape[:2], np.float16))
     with driver.current(), ExitStack() as owner:
         sequence = FrameSequence(driver, network, overlays, geometry, owner)
-        whole = _timed(lambda: sequence.run(plan, frame, 8, Blend(1, True), lambda _: None))
+        whole = _timed(lambda: sequence.start(job).finish())
         stages = ", ".join(f"{name} {ms:.3f}" for name, ms in sequence.stages_ms().items())
     return f"{whole} ({stages})"
 
@@ -49,7 +49,8 @@ def kernels_and_copies(driver: Driver) -> str:
 def whole_step(gpu: GpuRuntime) -> str:
     """From a 1080p frame whose image area is known to its result, with both networks."""
     frames = big_screens(12)
-    swaying = cycle(frames + frames[-2:0:-1])
-    plan = plan_for_box(frames[0], BIG_SCAN)
-    session = gpu.open(Geometry(Layout.of(frames[0][BIG_SCAN.slices]), 2)).result()
-    return _timed(lambda: session.run(plan, next(swaying), 8, Blend(1, True), lambda _: None))
+    first = masked_job(frames[0], BIG_SCAN)
+    swaying = frames + frames[-2:0:-1]
+    jobs = cycle([replace(first, frame=frame, may_use_past=True, is_cut=False) for frame in swaying])
+    session = gpu.prepare(first.geometry(BIG_SCAN_SCALE))
+    return _timed(lambda: session.start(next(jobs)).finish())

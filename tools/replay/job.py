@@ -17,7 +17,7 @@ import numpy as np
 from ...engines.catalogue import find_engine
 from ...engines.errors import UnspeckleError
 from ...engines.loading.provenance import Provenance
-from ...engines.masks.plan import Mask
+from ...engines.masks.mask import Mask
 from ...engines.masks.regions import parse_region
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth

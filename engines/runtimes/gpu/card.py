@@ -1,10 +1,11 @@
 """Which extra suits this machine's card. The Makefile runs this file before anything is installed."""
 
 import subprocess
+import sys
 from typing import NamedTuple
 
-OLDEST_DRIVERS = {13: 580, 12: 525}  # for each major version of CUDA
-RTX_FAMILIES = (75, 80, 86, 89, 120, 121)  # which that edition takes. It installs and builds far sooner.
+OLDEST_DRIVERS = {13: 580, 12: 537 if sys.platform == "win32" else 535}  # for each major version of CUDA
+RTX_FAMILIES = (75, 86, 89, 120, 121)  # which that edition supports. It installs and builds far sooner.
 OLDEST_FAMILY = 75
 
 
@@ -25,7 +26,8 @@ class Card(NamedTuple):
 
     @property
     def extra(self) -> str:
-        return "tensorrt" + "-rtx" * (self.sm in RTX_FAMILIES) + "-cu12" * (self.driver < OLDEST_DRIVERS[13])
+        edition = "tensorrt-rtx" if self.sm in RTX_FAMILIES else "tensorrt"
+        return edition if self.driver >= OLDEST_DRIVERS[13] else f"{edition}-cu12"
 
 
 def find_card() -> Card | None:

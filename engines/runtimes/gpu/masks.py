@@ -1,59 +1,79 @@
-"""The kernels that make a frame's masks, in the order of `masks/reading.py`."""
+"""The kernels that make a frame's masks, in the order of `masks/reading.py`, and those of `masks/hiding.py`."""
 
 import numpy as np
 
-from ...masks.features import STRIDE
-from ...masks.plan import Plan
+from ...masks import hiding
+from ...masks.features import STRIDE, THIN_PX
+from ...masks.layout import ScreenLayout
+from ...masks.reading import SLIVER_PX
 from ...pixels.arrays import Pixels
-from .steps import Address, Network, Size, Steps
+from .kernels.shared import CHOSEN, INSIDE, SOLID, SPECKLED
+from .work import Address, GpuNetwork, Size, WorkList, divided
 
-TINT_BYTES = 256 * 4
-NOTHING = Address(0)
-_INSIDE, _SOLID, _SPECKLED, _CHOSEN = 1, 2, 4, 8  # as in pixels.cuh
-
-
-def pack_plan(plan: Plan, block: Pixels) -> None:
-    """The tint's table, and then the area's planes as the bits of one."""
-    block[:TINT_BYTES].view(np.int32)[:] = plan.tint.table if plan.tint else 0
-    area, flags = plan.area, block[TINT_BYTES:].reshape(plan.area.inside.shape)
-    flags[:] = _SOLID * (area.solid is None) + _CHOSEN * (area.chosen is None)
-    for plane, bit in (
-        (area.inside, _INSIDE),
-        (area.solid, _SOLID),
-        (area.speckled, _SPECKLED),
-        (area.chosen, _CHOSEN),
-    ):
-        if plane is not None:
-            flags |= plane & bit
+TINT_BYTES = 256 * 4  # an int for each grey level
+FEATURE_PLANES = 4
 
 
-def add_masks(steps: Steps, size: Size, header: Address, plan: Address, network: Network) -> tuple[Address, Address]:
-    """Goes on from the buffers `grey` and `coloured`. Gives the eroded tissue, and the graphics."""
-    (height, width), grey = size, steps.buffers["grey"]
-    in_run, unplain, clear, graphics = (steps.buffer(name, size) for name in ("in_run", "unplain", "clear", "graphics"))
-    darkest = steps.buffer("darkest", bands := (-(-height // 4), width))
-    steps.launch("find_runs", size, grey, in_run, *size)
-    steps.launch("darkest_runs", bands, grey, in_run, darkest, *size)
-    steps.launch("drop_plain", size, header, plan, grey, in_run, darkest, unplain, *size)
+def pack_layout(layout: ScreenLayout, block: Pixels) -> None:
+    """Writes the tint's table, and then the area's planes as the bits of one."""
+    area = layout.area
+    block[:TINT_BYTES].view(np.int32)[:] = layout.tint.table if layout.tint else 0
+    flags = block[TINT_BYTES:].reshape(area.inside.shape)
+    flags[:] = area.inside & INSIDE
+    flags |= SOLID if area.solid is None else area.solid & SOLID
+    flags |= 0 if area.speckled is None else area.speckled & SPECKLED
+    flags |= CHOSEN if area.chosen is None else area.chosen & CHOSEN
 
-    padded, half = (height + -height % STRIDE, width + -width % STRIDE), (-(-height // 2), -(-width // 2))
-    seen, real_bits = (padded[0] // 2, padded[1] // 2), network.real_bits
-    eroded, grades, found = steps.buffer("eroded", padded), steps.buffer("grades", half), steps.buffer("found", half)
-    features, logits = steps.buffer("features", seen, real_bits // 2), steps.buffer("logits", seen, real_bits // 8)
-    steps.launch("erode", padded, grey, eroded, *size, *padded)
-    steps.launch("overlay_features", seen, grey, eroded, features, *size, *padded, real_bits)
-    steps.work.append(("overlay_network", steps.bind(network, seen, [features], logits)))
-    steps.launch("grade_graphics", half, header, logits, found, grades, *half, seen[1], real_bits)
-    steps.launch("keep_graphics", half, grades, found, *half)
 
-    steps.launch("drop_graphics", size, header, plan, unplain, found, steps.buffers["coloured"], clear, graphics, *size)
-    steps.launch("erode", size, clear, eroded, *size, *size)
+def add_masks(
+    work: WorkList, overlays: GpuNetwork, size: Size, header: Address, flags: Address, grey: Address, coloured: Address
+) -> tuple[Address, Address]:
+    """Gives the tissue, which is still eroded, and the graphics."""
+    foreground = _add_background(work, size, header, flags, grey)
+    found = _add_overlays(work, overlays, size, header, grey)
+    clear, graphics, eroded = work.buffer("clear", size), work.buffer("graphics", size), work.buffer("eroded", size)
+    work.launch("drop_graphics", size, header, flags, foreground, found, coloured, clear, graphics, *size)
+    work.launch("erode", size, clear, eroded, *size, *size, SLIVER_PX // 2)
     return eroded, graphics
 
 
-def add_hiding(steps: Steps, working: Size, scan: Address, hidden: Address, bits: int) -> None:
-    grid = (-(-working[0] // 4), -(-working[1] // 4))
-    cells, means = steps.buffer("cells", grid, 8), steps.buffer("means", grid, 4)
-    steps.launch("pool_tissue", grid, scan, hidden, cells, *working, bits)
-    steps.launch("spread_tissue", grid, scan, cells, means, *grid, working[1], bits)
-    steps.launch("hide_graphics", working, hidden, means, scan, *working, bits)
+def _add_background(work: WorkList, size: Size, header: Address, flags: Address, grey: Address) -> Address:
+    """Gives the area less its background and panels."""
+    from ...masks.loops import BAND_ROWS
+
+    bands = divided(size, BAND_ROWS, 1)
+    in_run = work.buffer("in_run", size)
+    darkest = work.buffer("darkest", bands)
+    foreground = work.buffer("foreground", size)
+    work.launch("find_runs", size, grey, in_run, *size)
+    work.launch("darkest_runs", bands, grey, in_run, darkest, *size)
+    work.launch("drop_plain", size, header, flags, grey, in_run, darkest, foreground, *size)
+    return foreground
+
+
+def _add_overlays(work: WorkList, network: GpuNetwork, size: Size, header: Address, grey: Address) -> Address:
+    """Gives the graphics that the overlay network finds, at half size."""
+    height, width = size
+    padded = (height + -height % STRIDE, width + -width % STRIDE)
+    half, padded_half = divided(size, 2, 2), divided(padded, 2, 2)
+    real_bytes = network.real_bits // 8
+    darkest = work.buffer("darkest_nearby", padded)
+    features = work.buffer("features", padded_half, FEATURE_PLANES * real_bytes)
+    logits = work.buffer("logits", padded_half, real_bytes)
+    grades, found = work.buffer("grades", half), work.buffer("found", half)
+    work.launch("erode", padded, grey, darkest, *size, *padded, THIN_PX // 2)
+    work.launch("overlay_features", padded_half, grey, darkest, features, *size, *padded, network.real_bits)
+    work.add("overlay_network", work.bind(network, padded_half, [features], logits))
+    work.launch("grade_graphics", half, header, logits, found, grades, *half, padded_half[1], network.real_bits)
+    work.launch("keep_graphics", half, grades, found, *half)
+    return found
+
+
+def add_hiding(work: WorkList, working: Size, scan: Address, hidden: Address, bits: int) -> None:
+    """Paints over the scan where it is `hidden`, in place."""
+    grid = divided(working, hiding.CELL, hiding.CELL)
+    cells = work.buffer("cells", grid, 8)  # a sum and a count, as floats
+    means = work.buffer("means", grid, 4)
+    work.launch("pool_tissue", grid, scan, hidden, cells, *working, bits)
+    work.launch("spread_tissue", grid, scan, cells, means, *grid, working[1], bits)
+    work.launch("hide_graphics", working, hidden, means, scan, *working, bits)

@@ -1,4 +1,8 @@
-"""Lends each cine a frame sequence. New ones are prepared aside, and a few idle ones are kept."""
+"""Lends each cine a frame sequence on the GPU.
+
+Each sequence has two TensorRT contexts, which take much memory. So one that is given back is kept only until a cine
+needs another size: the next still of a batch, or the next trial of a live run, is likely to have the same.
+"""
 
 import threading
 import weakref
@@ -10,26 +14,24 @@ from functools import partial
 from typing import Protocol
 
 from ...compute.background import finished, in_background
-from ...masks.plan import Mask, Plan
-from ...pixels.arrays import Pixels
 from ...storage.cache import digest
-from ..contract import SHAPES_KEPT, Blend, DeviceSession, Geometry, Stamp
+from ..contract import Draft, Geometry, Job, Session
 from .drivers.contract import Driver, GpuError
 from .kernels import compiler_version, source
 from .sequence import FrameSequence
-from .steps import Network
+from .work import GpuNetwork
 
 
-class Networks(Protocol):
+class GpuNetworks(Protocol):
     """What runs the engine and the overlay network."""
 
     note: str
     identity: tuple[object, ...]
 
-    def for_geometry(self, geometry: Geometry) -> tuple[Network, Network]: ...
+    def for_geometry(self, geometry: Geometry) -> tuple[GpuNetwork, GpuNetwork]: ...
 
     def prepared(self) -> None:
-        """A new shape has had its first run."""
+        """A new size has had its first run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +42,20 @@ class _Allocation:
 
 
 class GpuSession:
+    """Its sequence goes back to the runtime when it is dropped. After a failure it is of no further use."""
+
     def __init__(self, runtime: "GpuRuntime", allocation: _Allocation) -> None:
-        self._runtime, self._allocation = runtime, allocation
+        self._runtime = runtime
+        self._allocation = allocation
         self._give_back = weakref.finalize(self, runtime.idle.append, allocation)
-        allocation.sequence.forget()
+        self.forget()
 
-    def run(self, plan: Plan, frame: Pixels, bits: int, blend: Blend, stamp: Stamp) -> tuple[Pixels, Mask]:
+    def start(self, job: Job) -> Draft:
         with self._on_device() as sequence:
-            return sequence.run(plan, frame, bits, blend, stamp)
+            return sequence.start(job)
 
-    def stages_ms(self) -> dict[str, float]:
-        with self._on_device() as sequence:
-            return sequence.stages_ms()
+    def forget(self) -> None:
+        self._allocation.sequence.forget()
 
     @contextmanager
     def _on_device(self) -> Iterator[FrameSequence]:
@@ -65,32 +69,38 @@ class GpuSession:
 
 
 class GpuRuntime:
-    def __init__(self, driver: Driver, networks: Networks) -> None:
-        self.driver, self._networks = driver, networks
+    def __init__(self, driver: Driver, networks: GpuNetworks) -> None:
+        self.driver = driver
         self.note = f"{driver.device_name}, {networks.note}"
         card = (driver.device_name, driver.sm, driver.cuda_version, driver.name)
+        # All that its results depend on.
         self.identity = (*card, compiler_version(), digest(source()), *networks.identity)
-        self.idle: list[_Allocation] = []  # the most recently used comes last
+        self.idle: list[_Allocation] = []
+        self._networks = networks
         self._preparing = threading.Lock()
         weakref.finalize(self, _free, driver, self.idle)
 
-    def open(self, geometry: Geometry) -> Future[DeviceSession]:
+    def open(self, geometry: Geometry) -> Future[Session]:
+        """An idle sequence is ready at once, and a new one is prepared in the background."""
         for allocation in [each for each in self.idle if each.geometry == geometry]:
-            with suppress(ValueError):  # it has just been freed
+            with suppress(ValueError):  # another thread has just taken or freed it
                 self.idle.remove(allocation)
                 return finished(GpuSession(self, allocation))
-        return in_background(partial(self._prepare, geometry), "compiler")
+        return in_background(partial(self.prepare, geometry), "compiler")
 
-    def _prepare(self, geometry: Geometry) -> DeviceSession:
+    def prepare(self, geometry: Geometry) -> Session:
         with self._preparing, self.driver.current(), ExitStack() as owner:
-            while len(self.idle) >= SHAPES_KEPT:
-                _free(self.driver, [self.idle.pop(0)])
-            sequence = FrameSequence(self.driver, *self._networks.for_geometry(geometry), geometry, owner)
+            self.free_idle()
+            network, overlays = self._networks.for_geometry(geometry)
+            sequence = FrameSequence(self.driver, network, overlays, geometry, owner)
             self._networks.prepared()
             return GpuSession(self, _Allocation(geometry, sequence, owner.pop_all()))
 
+    def free_idle(self) -> None:
+        _free(self.driver, self.idle)
+
 
 def _free(driver: Driver, allocations: list[_Allocation]) -> None:
-    with suppress(GpuError), driver.current():
+    with suppress(GpuError, IndexError), driver.current():  # another thread may take the last one
         while allocations:
             allocations.pop().owner.close()

@@ -1,168 +1,176 @@
 """A frame's way through the GPU: one upload, one graph, one download."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
 import numpy as np
 
-from ...masks.plan import Counts, Mask, Plan
+from ...masks.layout import ScreenLayout
+from ...masks.mask import Counts, Mask
+from ...masks.regions import Box
 from ...pixels.arrays import Pixels
-from ..contract import Blend, Geometry, Stamp
-from ..diffusion import step_weights
-from ..temporal import sampling_steps
-from .drivers.contract import Driver, GpuError
-from .masks import NOTHING, TINT_BYTES, add_hiding, add_masks, pack_plan
-from .steps import Address, Network, Steps
+from ..contract import GPU_RUNTIME, Draft, Geometry, Job, Result
+from .drivers.contract import Driver, GpuError, gpu_failure
+from .estimator import add_estimator
+from .kernels.shared import HEADER
+from .masks import TINT_BYTES, add_hiding, add_masks, pack_layout
+from .work import NULL, Address, GpuNetwork, WorkList
 
 log = logging.getLogger(__name__)
 
-HEADER_BYTES = 2048  # holds the kernels' Header, and keeps the planes after it aligned
-_GIVEN = [
-    ("white", "f4"),
-    ("strength", "f4"),
-    *((name, "i4") for name in ("spare_bits", "tint_limit", "has_past", "steadies")),
-]
-_HEADER = np.dtype([*_GIVEN, ("tolerance", "f4"), ("plain_px", "i4"), ("coloured_px", "i4")])
-_NO_TINT_LIMIT = 999
+HEADER_BYTES = HEADER.itemsize + -HEADER.itemsize % 256  # which keeps the planes after it aligned
+NO_TINT_LIMIT = 999  # beyond any chroma
 
 
 class FrameSequence:
-    """For one cine at one geometry, whose previous estimate stays on the GPU. All of it belongs to `owner`."""
+    """A session for a caller that has made the driver current. All of its memory belongs to `owner`.
+
+    One block on the device holds the header, the image area and the mask. The first two go up, and all three come down.
+    """
 
     def __init__(
-        self, driver: Driver, network: Network, overlays: Network, geometry: Geometry, owner: ExitStack
+        self, driver: Driver, network: GpuNetwork, overlays: GpuNetwork, geometry: Geometry, owner: ExitStack
     ) -> None:
-        self.driver = driver = driver.with_own_stream(owner)
-        self._geometry, area, self.steps = geometry, geometry.area, Steps(driver, owner)
-        self._plan: Plan | None = None
-        self._has_past = False
-        # The header and the image area go up as one block, and come down with the mask behind them.
-        size, up_bytes, area_px = (area.height, area.width), HEADER_BYTES + area.nbytes, area.height * area.width
-        self._outgoing, self._incoming, self._planned = (
-            driver.allocate_pinned(each, owner) for each in (up_bytes, up_bytes + area_px, TINT_BYTES + area_px)
-        )
-        header, self._plan_address = (driver.allocate(each.nbytes, owner) for each in (self._incoming, self._planned))
-        self.steps.work.append(("upload", partial(driver.upload, self._outgoing, header)))
-        self._add_kernels(network, overlays, *map(Address, (header, header + HEADER_BYTES, header + up_bytes)))
-        self.steps.work.append(("download", partial(driver.download, header, self._incoming)))
-        self._result = self._incoming[HEADER_BYTES:up_bytes].view(area.dtype).reshape(area.shape)
-        self._tissue = self._incoming[up_bytes:].reshape(size)
+        self.driver = driver.with_own_stream(owner)
+        self.work = WorkList(self.driver, owner)
+        self._geometry = geometry
+        self._uploaded_layout: ScreenLayout | None = None
+        self._follows_a_frame = False
 
-        self._outgoing[:], self._planned[:] = 0, 0
-        self._outgoing[: _HEADER.itemsize].view(_HEADER)["white"] = area.white
-        driver.upload(self._planned, self._plan_address)
-        owner.callback(self.drain)
-        self._enqueue()  # TensorRT finishes setting up in its first run, which a graph cannot hold
-        driver.synchronize()
-        self._replay = self._enqueue
-        try:
-            if all(each.capturable() for each in self.steps.networks):
-                self._replay = driver.record(self._enqueue, owner)
-        except GpuError as error:
-            log.info("Running without a CUDA graph, as %s", error.cause)
+        area = geometry.area
+        area_px = area.height * area.width
+        mask_offset = HEADER_BYTES + area.nbytes
+        self._outgoing = self.driver.allocate_pinned(mask_offset, owner)
+        self._incoming = self.driver.allocate_pinned(mask_offset + area_px, owner)
+        self._packed_layout = self.driver.allocate_pinned(TINT_BYTES + area_px, owner)
+        self._layout_address = self.driver.allocate(self._packed_layout.nbytes, owner)
+        block = self.driver.allocate(self._incoming.nbytes, owner)
+        self._pixels_out = self._outgoing[HEADER_BYTES:].view(area.dtype).reshape(area.shape)
+        self._pixels_in = self._incoming[HEADER_BYTES:mask_offset].view(area.dtype).reshape(area.shape)
+        self._tissue_in = self._incoming[mask_offset:].reshape(area.height, area.width)
+
+        self.work.add("upload", partial(self.driver.upload, self._outgoing, block))
+        header, pixels, tissue = Address(block), Address(block + HEADER_BYTES), Address(block + mask_offset)
+        self._add_kernels(network, overlays, header, pixels, tissue)
+        self.work.add("download", partial(self.driver.download, block, self._incoming))
+        owner.callback(self._drain)
+        self._run_once_on_black()
+        self._enqueue = self._as_graph(owner)
+
+    def start(self, job: Job) -> Draft:
+        """The GPU does all its work at once, so there is little left to finish."""
+        box = job.layout.area.box
+        self._upload_if_new(job.layout)
+        self._write_header(job)
+        self._pixels_out[:] = job.frame[box.slices]
+        self._follows_a_frame = False  # the past is about to be overwritten, and this draft may be dropped
+        self._enqueue()
+        job.end_stage("pre")
+        result = _copy_around(job.frame, box)  # while the GPU works
+        self.driver.synchronize()
+        job.end_stage("inference")
+
+        header = _header_of(self._incoming)[0]
+        if header["broken_px"]:
+            raise gpu_failure(f"its networks gave no usable number for {header['broken_px']} pixels")
+        result[box.slices] = self._pixels_in
+        mask = Mask(box, self._tissue_in.copy(), Counts(int(header["plain_px"]), int(header["coloured_px"])))
+
+        def finish() -> Result:
+            self._follows_a_frame = True
+            return Result(result, mask, GPU_RUNTIME)
+
+        return Draft(mask, finish)
+
+    def forget(self) -> None:
+        self._follows_a_frame = False
+
+    def stages_ms(self) -> dict[str, float]:
+        """Runs the last frame again, and times each kernel."""
+        names, items = zip(*self.work.items, strict=True)
+        totals = dict.fromkeys(names, 0.0)
+        for name, time_ms in zip(names, self.driver.time_ms(items), strict=True):
+            totals[name] += time_ms
+        return totals
 
     def _add_kernels(
-        self, network: Network, overlays: Network, header: Address, pixels: Address, tissue: Address
+        self, network: GpuNetwork, overlays: GpuNetwork, header: Address, pixels: Address, tissue: Address
     ) -> None:
-        steps, area, scale = self.steps, self._geometry.area, float(self._geometry.scale)
-        size, working, bits = (area.height, area.width), self._geometry.working_size, area.bits
-        tint, plan = Address(self._plan_address), Address(self._plan_address + TINT_BYTES)
-        luma, grey, coloured = (
-            steps.buffer("luma", size, bits // 8),
-            steps.buffer("grey", size),
-            steps.buffer("coloured", size),
-        )
-        steps.launch("split_luma", size, header, pixels, tint, luma, grey, coloured, *size, area.channels, bits)
-        is_masked = self._geometry.spares_graphics
-        eroded, graphics = add_masks(steps, size, header, plan, overlays) if is_masked else (NOTHING, NOTHING)
-        steps.launch("finish_mask", size, plan, eroded, tissue, *size)
+        work, geometry, area = self.work, self._geometry, self._geometry.area
+        size, working = (area.height, area.width), geometry.working_size
+        channels, bits, scale = area.channels, area.bits, float(geometry.scale)
+        tint, flags = Address(self._layout_address), Address(self._layout_address + TINT_BYTES)
 
-        scan, hidden = steps.buffer("scan", working, bits // 8), steps.buffer("hidden", working)
-        steps.launch("shrink", working, luma, graphics, scan, hidden, *size, *working, bits, scale)
-        if is_masked:
-            add_hiding(steps, working, scan, hidden, bits)
-        down, across = sampling_steps(working)
-        before = steps.buffer("before", samples := (-(-working[0] // down), -(-working[1] // across)), 4)
-        steps.launch(
-            "sample_noise", samples, header, scan, tissue, before, *samples, down, across, working[1], *size, bits
-        )
-        steps.launch("set_tolerance", (1, 1), header)
+        luma = work.buffer("luma", size, bits // 8)
+        grey = work.buffer("grey", size)
+        coloured = work.buffer("coloured", size)
+        work.launch("split_luma", size, header, pixels, tint, luma, grey, coloured, *size, channels, bits)
+        eroded, graphics = NULL, NULL
+        if geometry.spares_graphics:
+            eroded, graphics = add_masks(work, overlays, size, header, flags, grey, coloured)
+        work.launch("finish_mask", size, flags, eroded, tissue, *size)
 
-        estimate = self._add_network(network, header, scan)
-        steps.launch(
-            "finish", size, header, luma, tissue, estimate, pixels, *size, area.channels, bits, *working, scale
-        )
+        scan = work.buffer("scan", working, bits // 8)
+        hidden = work.buffer("hidden", working)
+        work.launch("shrink", working, luma, graphics, scan, hidden, *size, *working, bits, scale)
+        if geometry.spares_graphics:
+            add_hiding(work, working, scan, hidden, bits)
 
-    def _add_network(self, network: Network, header: Address, scan: Address) -> Address:
-        """With the temporal stage. Gives the estimate."""
-        steps, working, padded = self.steps, self._geometry.working_size, self._geometry.padded_size
-        bits, real_bits, count = self._geometry.area.bits, network.real_bits, network.sampler_steps
-        source, target = (steps.buffer(name, padded, real_bits // 8) for name in ("source", "target"))
-        sampler = [steps.buffer("state", padded, real_bits // 8), steps.buffer("step", (1, count), 4)] if count else []
-        infer = steps.bind(network, padded, [source, *sampler], target)
-        steps.launch("prepare", padded, header, scan, source, *working, bits, *padded, real_bits)
-        for step, weights in enumerate([(0.0, 0.0), *step_weights(count)]):
-            if count:
-                steps.launch(
-                    "sampler_step", padded, source, target, *sampler, *padded, real_bits, step, count, *weights
-                )
-            steps.work.append(("network", infer))
-        estimate, differences = (steps.buffer(name, working, 4) for name in ("estimate", "differences"))
-        steps.launch(
-            "compare",
-            working,
-            header,
-            scan,
-            source,
-            target,
-            estimate,
-            differences,
-            *working,
-            bits,
-            padded[1],
-            real_bits,
-        )
-        steps.launch("steady", working, header, differences, estimate, *working)
-        return estimate
+        estimate = add_estimator(work, network, geometry, header, scan, tissue)
+        work.launch("finish", size, header, luma, tissue, estimate, pixels, *size, channels, bits, *working, scale)
 
-    def _enqueue(self) -> None:
-        for _, step in self.steps.work:
-            step()
+    def _run_once_on_black(self) -> None:
+        """TensorRT finishes setting up in its first run, which a graph cannot hold."""
+        self._outgoing[:] = 0
+        _header_of(self._outgoing)["white"] = self._geometry.area.white
+        self._packed_layout[:] = 0
+        self.driver.upload(self._packed_layout, self._layout_address)
+        self.work.enqueue()
+        self.driver.synchronize()
 
-    def drain(self) -> None:
+    def _as_graph(self, owner: ExitStack) -> Callable[[], None]:
+        """Or the same work uncaptured, where that cannot be done."""
+        try:
+            if all(network.capturable() for network in self.work.networks):
+                return self.driver.record(self.work.enqueue, owner)
+        except GpuError as error:
+            log.info("Running without a CUDA graph, as %s", error.cause)
+        return self.work.enqueue
+
+    def _drain(self) -> None:
         """Lets what is already enqueued finish before its memory goes."""
         with suppress(GpuError):
             self.driver.synchronize()
 
-    def forget(self) -> None:
-        """For another cine."""
-        self._has_past = False
+    def _upload_if_new(self, layout: ScreenLayout) -> None:
+        known = self._uploaded_layout
+        if known is None or known.area is not layout.area or known.tint is not layout.tint:
+            pack_layout(layout, self._packed_layout)
+            self.driver.upload(self._packed_layout, self._layout_address)
+            self._uploaded_layout = layout
 
-    def run(self, plan: Plan, frame: Pixels, bits: int, blend: Blend, stamp: Stamp) -> tuple[Pixels, Mask]:
-        if plan is not self._plan:
-            pack_plan(plan, self._planned)
-            self.driver.upload(self._planned, self._plan_address)
-            self._plan = plan
-        box, limit = plan.area.box, plan.tint.limit if plan.tint else _NO_TINT_LIMIT
-        given = ((1 << bits) - 1, blend.strength, bits - 8, limit, self._has_past, blend.steadies)
-        self._outgoing[: _HEADER.itemsize].view(_HEADER)[0] = (*given, 0, 0, 0)
-        self._outgoing[HEADER_BYTES:].view(frame.dtype).reshape(self._result.shape)[:] = frame[box.slices]
-        self._replay()
-        stamp("pre")
-        result = np.empty_like(frame)  # the rest of the screen is copied while the GPU works
-        (rows, columns), self._has_past = box.slices, True
-        for part in np.s_[: rows.start], np.s_[rows.stop :], np.s_[rows, : columns.start], np.s_[rows, columns.stop :]:
-            result[part] = frame[part]
-        self.driver.synchronize()
-        stamp("inference")
-        result[box.slices], header = self._result, self._incoming[: _HEADER.itemsize].view(_HEADER)[0]
-        return result, Mask(box, self._tissue.copy(), Counts(int(header["plain_px"]), int(header["coloured_px"])))
+    def _write_header(self, job: Job) -> None:
+        header = _header_of(self._outgoing)
+        header["white"] = job.white
+        header["strength"] = job.strength
+        header["spare_bits"] = job.bits - 8
+        header["tint_limit"] = job.layout.tint.limit if job.layout.tint else NO_TINT_LIMIT
+        header["follows_a_frame"] = self._follows_a_frame
+        header["has_past"] = self._follows_a_frame and job.may_use_past
 
-    def stages_ms(self) -> dict[str, float]:
-        """Runs the last frame again, step by step."""
-        names, work = zip(*self.steps.work, strict=True)
-        totals = dict.fromkeys(names, 0.0)
-        for name, time_ms in zip(names, self.driver.time_ms(work), strict=True):
-            totals[name] += time_ms
-        return totals
+
+def _header_of(block: Pixels) -> Pixels:
+    return block[: HEADER.itemsize].view(HEADER)
+
+
+def _copy_around(frame: Pixels, box: Box) -> Pixels:
+    """A copy of the frame in which the box is still to be filled."""
+    copy = np.empty_like(frame)
+    rows, columns = box.slices
+    above, below = np.s_[: rows.start], np.s_[rows.stop :]
+    left, right = np.s_[rows, : columns.start], np.s_[rows, columns.stop :]
+    for part in (above, below, left, right):
+        copy[part] = frame[part]
+    return copy

@@ -7,8 +7,9 @@ from running import succeed
 from samples import anatomy, difference, frames_of, speckled
 
 from unspeckle import Despeckler
-from unspeckle.engines.runtimes.loops import steady as steady_in_place
+from unspeckle.engines.runtimes import loops
 from unspeckle.engines.runtimes.reference import steadied
+from unspeckle.engines.runtimes.temporal import LONE_PIXEL, MEMORY, SHIFT_GAIN
 
 TISSUE = speckled(128, 160)
 
@@ -16,6 +17,10 @@ TISSUE = speckled(128, 160)
 @pytest.fixture(scope="module")
 def steady():
     return Despeckler(strength=1, threads=1)
+
+
+def steady_in_place(current, previous, tolerance):
+    loops.steady(current, previous, tolerance, MEMORY, SHIFT_GAIN, LONE_PIXEL)
 
 
 def noisy(frames, sigma=4):

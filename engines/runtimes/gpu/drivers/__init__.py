@@ -33,9 +33,11 @@ def _check_age(cuda_version: int) -> None:
     packages = int(metadata.version("cuda-bindings").partition(".")[0]) if find_spec("cuda") else 0
     if cuda_version // 1000 < packages:
         has = f"{cuda_version // 1000}.{cuda_version % 1000 // 10}"
-        older = ", or in the unspeckle folder run: pip install '.[tensorrt-rtx-cu12]'" * (cuda_version // 1000 == 12)
+        remedy = f"update it to {OLDEST_DRIVERS.get(packages, 'the newest')} or later"
+        if cuda_version // 1000 == 12:
+            remedy += ", or in the unspeckle folder run: pip install '.[tensorrt-rtx-cu12]'"
         raise NoGpuError(
             f"the NVIDIA driver is too old: it supports CUDA {has}, and the installed packages are for CUDA {packages}",
-            f"update it to {OLDEST_DRIVERS.get(packages, 'the newest')} or later{older}",
+            remedy,
             has_card=True,
         )

@@ -43,11 +43,11 @@ class Adapter:
             self.stream = int(_call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
     def with_own_stream(self, owner: ExitStack) -> Self:
-        twin = copy.copy(self)
-        twin._module = self._loaded_module()
-        twin.stream = int(_call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
-        owner.callback(cuda.cuStreamDestroy, twin.stream)
-        return twin
+        other = copy.copy(self)
+        other._module = self._loaded_module()
+        other.stream = int(_call(cuda.cuStreamCreate, cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
+        owner.callback(cuda.cuStreamDestroy, other.stream)
+        return other
 
     def _loaded_module(self) -> Any:
         if self._module is None:

@@ -49,11 +49,11 @@ class Adapter:
         self.stream: int = self._stream.handle
 
     def with_own_stream(self, owner: ExitStack) -> Self:
-        twin = copy.copy(self)
-        twin._module, twin._stream = self._loaded_module(), cuda.Stream(1)
-        twin.stream = twin._stream.handle
-        owner.callback(delattr, twin, "_stream")  # PyCUDA destroys a stream when it is collected
-        return twin
+        other = copy.copy(self)
+        other._module, other._stream = self._loaded_module(), cuda.Stream(1)
+        other.stream = other._stream.handle
+        owner.callback(delattr, other, "_stream")  # PyCUDA destroys a stream when it is collected
+        return other
 
     def _loaded_module(self) -> Any:
         self._module = self._module or cuda.module_from_buffer(cubin(self.sm))

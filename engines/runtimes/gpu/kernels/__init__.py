@@ -1,7 +1,8 @@
 """The CUDA kernels, and their compilation.
 
 To add one, write NAME.cu with `extern "C" __global__ void NAME(...)`, one thread for each pixel and
-no shared memory. It is then compiled with the rest, for GPUs and for the tests' host build.
+no shared memory. It is then compiled with the rest, for GPUs and for the tests' host build. Constants that
+the CPU uses too come from `shared.py`.
 """
 
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from ....storage.cache import CacheEntry, digest
 from ..drivers.contract import GpuError
+from .shared import declarations
 
 FOLDER = Path(__file__).parent
 
@@ -18,7 +20,8 @@ def kernel_files() -> list[Path]:
 
 
 def source() -> bytes:
-    return "\n".join(path.read_text() for path in (FOLDER / "pixels.cuh", *kernel_files())).encode()
+    files = (path.read_text(encoding="utf-8") for path in (FOLDER / "pixels.cuh", *kernel_files()))
+    return "\n".join([declarations(), *files]).encode()
 
 
 def cubin(sm: int) -> bytes:

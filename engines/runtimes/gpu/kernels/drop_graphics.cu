@@ -1,6 +1,6 @@
 // Graphics are those found at half size, what is coloured, and what touches coloured tissue.
 
-extern "C" __global__ void drop_graphics(Header* header, const unsigned char* plan, const unsigned char* tissue,
+extern "C" __global__ void drop_graphics(Header* header, const unsigned char* flags, const unsigned char* tissue,
                                          const unsigned char* halved, const unsigned char* coloured,
                                          unsigned char* clear, unsigned char* graphics, int height, int width) {
     const int row = thread_row(), column = thread_column(), pixel = row * width + column;
@@ -11,5 +11,5 @@ extern "C" __global__ void drop_graphics(Header* header, const unsigned char* pl
             is_drawn |= coloured[down * width + across] && tissue[down * width + across];
     if (coloured[pixel] && tissue[pixel]) atomicAdd(&header->coloured_px, 1);
     clear[pixel] = tissue[pixel] && !is_drawn;
-    graphics[pixel] = is_drawn && (plan[pixel] & INSIDE);
+    graphics[pixel] = is_drawn && (flags[pixel] & INSIDE);
 }

@@ -1,12 +1,12 @@
 // Marks runs of one grey, across or down, as in masks/loops.py. The picture's edge counts as half a run.
 
 __device__ inline bool is_in_run(const unsigned char* line, int stride, int at, int length) {
-    constexpr int RUN = 17;
+    const int margin = RUN_PX / 2;
     int count = 1;
     for (int way = -1; way <= 1; way += 2)
-        for (int next = at + way; count < RUN && next >= -RUN / 2 && next < length + RUN / 2; next += way, ++count)
+        for (int next = at + way; count < RUN_PX && next >= -margin && next < length + margin; next += way, ++count)
             if (line[clamped(next, length) * stride] != line[at * stride]) break;
-    return count >= RUN;
+    return count >= RUN_PX;
 }
 
 extern "C" __global__ void find_runs(const unsigned char* grey, unsigned char* in_run, int height, int width) {

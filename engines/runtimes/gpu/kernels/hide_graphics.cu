@@ -4,8 +4,9 @@ extern "C" __global__ void hide_graphics(const unsigned char* hidden, const floa
                                          int width, int bits) {
     const int row = thread_row(), column = thread_column(), pixel = row * width + column;
     if (row >= height || column >= width || !hidden[pixel]) return;
-    const float y = (row + 0.5f) / 4 - 0.5f, x = (column + 0.5f) / 4 - 0.5f;
-    const int top = (int)floorf(y), left = (int)floorf(x), rows = (height + 3) / 4, columns = (width + 3) / 4;
+    const float y = (row + 0.5f) / CELL - 0.5f, x = (column + 0.5f) / CELL - 0.5f;
+    const int top = (int)floorf(y), left = (int)floorf(x);
+    const int rows = (height + CELL - 1) / CELL, columns = (width + CELL - 1) / CELL;
     float value = 0;
     for (int down = top; down < top + 2; ++down)
         for (int across = left; across < left + 2; ++across) {

@@ -9,7 +9,8 @@ extern "C" __global__ void overlay_features(const unsigned char* grey, const uns
         for (int column = left; column < left + 2; ++column) {
             const int line = mirrored(row, height) * width, across = mirrored(column, width), own = grey[line + across];
             found[0] = most(found[0], own);
-            found[1] = most(found[1], own - most_around(eroded, row, column, padded_height, padded_width, 2));
+            const int opened = most_around(eroded, row, column, padded_height, padded_width, THIN_PX / 2);
+            found[1] = most(found[1], own - opened);
             found[2] = most(found[2], distance(own, grey[line + mirrored(column + 1, width)]));
             found[3] = most(found[3], distance(own, grey[mirrored(row + 1, height) * width + across]));
         }

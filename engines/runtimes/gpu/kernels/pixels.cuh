@@ -1,4 +1,4 @@
-// What all kernels share. The constants are those of runtimes/contract.py.
+// What all kernels share. The constants in capitals, and the Header, come from shared.py.
 
 #ifdef __CUDA_ARCH__
 // Inline PTX, because cuda_fp16.h would make users install the toolkit's headers.
@@ -14,22 +14,6 @@ __device__ inline float from_half(unsigned short half) {
     return value;
 }
 #endif
-
-constexpr float TINT_FLOOR = 1.0f / 16;
-
-constexpr int NOISE_BINS = 256, COARSE = 12;
-
-// This comes with each frame, and by pointer, so that a captured graph follows it. sequence.py has its twin.
-struct Header {
-    float white, strength;
-    int spare_bits, tint_limit, has_past, steadies;
-    // These arrive as zeros, and are filled in by the kernels.
-    float tolerance;
-    int plain_px, coloured_px, steps_of_size[NOISE_BINS], coarse_steps[COARSE * COARSE];
-};
-
-// A plan's planes, as the bits of one.
-constexpr int INSIDE = 1, SOLID = 2, SPECKLED = 4, CHOSEN = 8;
 
 __device__ inline int least(int a, int b) { return a < b ? a : b; }
 __device__ inline int most(int a, int b) { return a > b ? a : b; }

@@ -17,7 +17,7 @@ extern "C" __global__ void split_luma(const Header* header, const void* pixels, 
     }
     store_sample(luma, pixel, bits, (float)weighted(deep));
     const int level = grey[pixel] = weighted(shallow);
-    const int red = ((shallow[0] - level) * 91 >> 7) + 128 - (tint[level] & 255);
-    const int blue = ((shallow[2] - level) * 72 >> 7) + 128 - (tint[level] >> 8);
+    const int red = ((shallow[0] - level) * RED_WEIGHT >> 7) + 128 - (tint[level] & 255);
+    const int blue = ((shallow[2] - level) * BLUE_WEIGHT >> 7) + 128 - (tint[level] >> 8);
     coloured[pixel] = most(distance(red, 0), distance(blue, 0)) > header->tint_limit;
 }

@@ -1,20 +1,18 @@
 // The temporal stage of temporal.py. A tolerance of 0 means that there is no past.
 
-extern "C" __global__ void steady(const Header* header, const float* steps, float* estimate, int height, int width) {
-    constexpr float MEMORY = 0.72f, LONE_PIXEL = 1.5f, SHIFT_GAIN = 2.5f;
-    constexpr int REACH = 2, WINDOW = 2 * REACH + 1, PATCH = 9;
-    const int row = thread_row(), column = thread_column();
+extern "C" __global__ void steady(const Header* header, const float* changes, float* estimate, int height, int width) {
+    const int row = thread_row(), column = thread_column(), pixel = row * width + column;
     if (row >= height || column >= width || header->tolerance == 0) return;
     float around = 0, shift = 0;
-    for (int down = -PATCH / 2; down <= PATCH / 2; ++down)
-        for (int across = -PATCH / 2; across <= PATCH / 2; ++across) {
-            const float step = steps[mirrored(row + down, height) * width + mirrored(column + across, width)];
-            const bool near = down * down <= REACH * REACH && across * across <= REACH * REACH;
-            if (near) around += step * step / (WINDOW * WINDOW);
-            shift += SHIFT_GAIN * step / (PATCH * PATCH);
+    for (int down = -SHIFT_WINDOW / 2; down <= SHIFT_WINDOW / 2; ++down)
+        for (int across = -SHIFT_WINDOW / 2; across <= SHIFT_WINDOW / 2; ++across) {
+            const float change = changes[mirrored(row + down, height) * width + mirrored(column + across, width)];
+            const bool is_near = most(distance(down, 0), distance(across, 0)) <= UNREST_WINDOW / 2;
+            if (is_near) around += change * change / (UNREST_WINDOW * UNREST_WINDOW);
+            shift += SHIFT_GAIN * change / (SHIFT_WINDOW * SHIFT_WINDOW);
         }
-    const float step = steps[row * width + column];
-    const float change = fmaxf(fmaxf(around, shift * shift), step * step / (LONE_PIXEL * LONE_PIXEL));
-    const float unrest = change / (header->tolerance * header->tolerance);
-    estimate[row * width + column] += step * MEMORY * fmaxf(0.0f, 1 - unrest * unrest);
+    const float change = changes[pixel];
+    const float largest = fmaxf(fmaxf(around, shift * shift), change * change / (LONE_PIXEL * LONE_PIXEL));
+    const float unrest = largest / (header->tolerance * header->tolerance);
+    estimate[pixel] += change * MEMORY * fmaxf(0.0f, 1 - unrest * unrest);
 }

@@ -11,7 +11,9 @@ from ....masks.features import STRIDE as FEATURE_STRIDE
 from ....masks.overlays import NETWORK as OVERLAYS
 from ....storage.cache import CacheEntry, digest
 from ...contract import STRIDE
+from ...diffusion import STEP_INPUT
 from ..drivers.contract import GpuError
+from ..masks import FEATURE_PLANES
 from .library import Library
 from .precision import is_quantized, read_network, with_precision
 
@@ -36,10 +38,20 @@ class BuildSpec:
     device_name: str
     longest_side: int = USUAL_SIDE
 
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Of each image that goes in: the least, the one to tune for, and the most."""
+        largest = (self.longest_side, self.longest_side)
+        if self.network == OVERLAYS:  # whose planes come last, at half the size
+            sizes = ((FEATURE_STRIDE, FEATURE_STRIDE), TUNED_FOR, largest)
+            return [(1, height // 2, width // 2, FEATURE_PLANES) for height, width in sizes]
+        return [(1, 1, *size) for size in ((STRIDE, STRIDE), TUNED_FOR, largest)]
+
     def cache_entry(self, library: Library) -> CacheEntry:
         # Through onnx, so that weights in a separate data file count too.
         model = read_network(self.network)
-        weights, precision = digest(model.SerializeToString()), "int8" if is_quantized(model) else self.precision
+        weights = digest(model.SerializeToString())
+        precision = "int8" if is_quantized(model) else self.precision
         # The RTX edition finishes compiling on the card, so its plans suit a whole family.
         gpu = (self.sm, "" if library.is_rtx else self.device_name, platform.system(), platform.machine())
         shapes = (STRIDE, TUNED_FOR, self.longest_side)
@@ -53,42 +65,46 @@ def named_targets(library: Library) -> list[int]:
 
 
 def build_plan(library: Library, spec: BuildSpec) -> bytes:
-    api, name, started = library.api, spec.network.name, time.monotonic()
+    name, started = spec.network.name, time.monotonic()
     model = with_precision(spec.network, spec.precision)
     log.info("Building %s for sm%d with %s, once", name, spec.sm, library.edition)
     library.errors.clear()
-    builder = api.Builder(library.logger)
+    builder = library.api.Builder(library.logger)  # made out here, as it must outlive all that it makes
+    plan = _build_with(builder, library, spec, model)
+    if plan is None:
+        raise GpuError(f"TensorRT cannot build {name} ({library.complaint()})", "use --runtime openvino")
+    log.info("Built %s in %.1f s", name, time.monotonic() - started)
+    return plan
+
+
+def _build_with(builder: Any, library: Library, spec: BuildSpec, model: bytes) -> bytes | None:
+    api = library.api
     # Version 10 must be told. From 11 on there is no other kind, and the flag is on its way out.
     strongly_typed = getattr(api.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if strongly_typed is None else 1 << int(strongly_typed))
     parser = api.OnnxParser(network, library.logger)
     if not parser.parse(model):
         cause = " ".join(parser.get_error(0).desc().split())
-        raise GpuError(f"TensorRT cannot take {name} ({cause})", "use --runtime openvino")
+        raise GpuError(f"TensorRT cannot take {spec.network.name} ({cause})", "use --runtime openvino")
 
-    config = builder.create_builder_config()
     profile = builder.create_optimization_profile()
-    sizes = ((STRIDE, STRIDE), TUNED_FOR, (spec.longest_side,) * 2)
-    shapes = [(1, 1, *size) for size in sizes]
-    if spec.network == OVERLAYS:  # whose four planes come last, at half the size
-        shapes = [(1, height // 2, width // 2, 4) for height, width in ((FEATURE_STRIDE,) * 2, *sizes[1:])]
-    for image in range(min(network.num_inputs, 2)):  # a sampler has two
-        profile.set_shape(network.get_input(image).name, *shapes)
+    for index in range(network.num_inputs):
+        if (name := network.get_input(index).name) != STEP_INPUT:
+            profile.set_shape(name, *spec.shapes)
+    config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     config.max_aux_streams = 0
     config.clear_flag(api.BuilderFlag.TF32)  # FP32 is the reference for the other precisions
-    monitor = config.progress_monitor = _progress_monitor(api)
+    monitor = _progress_monitor(api)  # held here, as TensorRT keeps only a pointer to it
+    config.progress_monitor = monitor
     if library.is_rtx:
         config.set_flag(api.BuilderFlag.REQUIRE_USER_ALLOCATION)  # without which it cannot go into a graph
         config.num_compute_capabilities = 1
         target = f"SM{spec.sm}" if spec.sm in named_targets(library) else "CURRENT"
-        config.set_compute_capability(getattr(api.ComputeCapability, target), 0)
+        if not config.set_compute_capability(getattr(api.ComputeCapability, target), 0):
+            return None
     plan = builder.build_serialized_network(network, config)
-    del monitor  # held until here, as TensorRT keeps only a pointer to it
-    if plan is None:
-        raise GpuError(f"TensorRT cannot build {name} ({library.complaint()})", "use --runtime openvino")
-    log.info("Built %s in %.1f s", name, time.monotonic() - started)
-    return bytes(plan)
+    return None if plan is None else bytes(plan)
 
 
 def _progress_monitor(api: Any) -> Any:

@@ -45,7 +45,7 @@ template <class... Types> Kernel host_kernel(void (*function)(Types...)) {
     };
 }
 
-#include "all_kernels.inc"  // written by the tests: the .cu files, and `kernels`, a map of them by name
+#include "all_kernels.inc"  // written by the tests: the kernels' source, and `kernels`, a map of them by name
 
 enum { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_FOUND = 500,
        NOT_READY = 600, NOT_SUPPORTED = 801, DURING_CAPTURE = 900 };
@@ -76,7 +76,8 @@ static bool holds(const Blocks& blocks, const void* start, size_t size) {
 
 static int allocate(Blocks& blocks, void** address, size_t size) {
     if (capturing) return DURING_CAPTURE;
-    *address = memset(malloc(size + GUARD_BYTES), 0x7b, size + GUARD_BYTES);
+    if (!size) return INVALID_VALUE;
+    *address = memset(aligned_alloc(256, (size + GUARD_BYTES + 255) / 256 * 256), 0x7b, size + GUARD_BYTES);
     blocks[(uintptr_t)*address] = size;
     return OK;
 }
@@ -108,6 +109,9 @@ static double now_ms() { return std::chrono::duration<double, std::milli>(std::c
 extern "C" {
 long stand_in_calls(const char* name) { return calls[name]; }
 long stand_in_blocks() { return device.size() + pinned.size(); }
+int stand_in_has_context() { return context_depth > 0; }
+int stand_in_is_capturing(Stream* stream) { return stream->capture != nullptr; }
+int stand_in_is_allocated(void* start, size_t size) { std::lock_guard<std::recursive_mutex> lock(mutex); return holds(device, start, size); }
 void stand_in_fail(const char* name, int after_calls, int error) { faults[name] = {after_calls, error}; }
 int stand_in_enqueue(Stream* stream, void (*work)()) { IN_CONTEXT; return enqueue(stream, work); }
 

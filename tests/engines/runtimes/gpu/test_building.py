@@ -52,6 +52,13 @@ def test_shipped_networks_build(tensorrt_rtx, engine):
 
 def test_the_overlay_network_builds(tensorrt_rtx):
     assert len(build_plan(tensorrt_rtx, BuildSpec(OVERLAYS, "fp16", 86, ""))) > 20_000
+    assert not tensorrt_rtx.errors  # where the library reports misuse, such as objects that go in the wrong order
+
+
+def test_the_kernels_get_python_s_constants(monkeypatch):
+    before = cubin(86)
+    monkeypatch.setattr("unspeckle.engines.runtimes.temporal.MEMORY", 0.5)
+    assert cubin(86) != before
 
 
 def test_kernels_are_compiled_again_by_another_compiler(tmp_path, monkeypatch):

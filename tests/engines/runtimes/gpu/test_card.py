@@ -28,6 +28,9 @@ def card(tmp_path, monkeypatch):
     [
         ("NVIDIA GeForce RTX 4070, 580.65.06, 8.9", "tensorrt-rtx", "to use the NVIDIA GeForce RTX 4070"),
         ("NVIDIA H100, 550.54, 9.0", "tensorrt-cu12", r"pip install '.\[tensorrt-cu12]'"),
+        ("NVIDIA A100-SXM4-40GB, 580.65.06, 8.0", "tensorrt", r"pip install '.\[tensorrt]'"),
+        ("NVIDIA GeForce RTX 3060, 535.54, 8.6", "tensorrt-rtx-cu12", "tensorrt-rtx-cu12"),
+        ("NVIDIA GeForce RTX 3060, 530.30, 8.6", None, "needs 535 or later"),
         ("Tesla T4, 470.82, 7.5", None, "driver is too old"),
         ("GeForce GTX 1080, 580.65, 6.1", None, "older than TensorRT supports"),
         ("No devices were found", None, "TensorRT is not installed"),

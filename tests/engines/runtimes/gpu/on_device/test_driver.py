@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,17 +12,19 @@ import pytest
 
 from unspeckle import UnspeckleError
 from unspeckle.engines.pixels.arrays import Layout
-from unspeckle.engines.runtimes.contract import Blend, Geometry
+from unspeckle.engines.runtimes.contract import Geometry
 from unspeckle.engines.runtimes.gpu.sequence import FrameSequence
 from unspeckle.tools.gpu_check.parity import kernels_match, read_back, sampler_kernel_matches
-from unspeckle.tools.gpu_check.samples import FixedNetwork, speckle, whole_plan
+from unspeckle.tools.gpu_check.samples import FixedNetwork, speckle, unmasked_job
 
 
 @contextmanager
 def after_one_frame(driver, frame, output):
     with driver.current(), ExitStack() as owner:
-        sequence = FrameSequence(driver, FixedNetwork(output), None, Geometry(Layout.of(frame), 1, False), owner)
-        yield sequence, sequence.run(whole_plan(frame), frame, 8 * frame.itemsize, Blend(1, False), lambda _: None)[0]
+        job = unmasked_job(frame)
+        sequence = FrameSequence(driver, FixedNetwork(output), None, job.geometry(), owner)
+        sequence.start(job).finish()
+        yield sequence
 
 
 def test_recorded_work_takes_fresh_data_on_any_thread(driver):
@@ -45,7 +48,7 @@ def test_recorded_work_takes_fresh_data_on_any_thread(driver):
 @pytest.mark.parametrize("real", [np.float16, np.float32])
 def test_prepare_normalises_and_mirrors(driver, layout, real):
     frame = np.random.default_rng(0).integers(0, layout.white, layout.shape, layout.dtype)
-    with after_one_frame(driver, frame, blank := np.zeros(Geometry(layout).padded_size, real)) as (sequence, _):
+    with after_one_frame(driver, frame, blank := np.zeros(Geometry(layout).padded_size, real)) as sequence:
         got = read_back(sequence, "source", blank)
     expected = np.pad(frame / layout.white, [(0, -side % 32) for side in frame.shape], "reflect")
     assert np.abs(got - expected).max() <= np.finfo(real).eps
@@ -66,15 +69,35 @@ def test_also_on_real_screens(driver):
     assert kernels_match(driver, middles).startswith("within")
 
 
-def test_overflows_leave_the_frame_exact(driver):
+def test_nan_and_overflows_are_counted_and_the_frame_is_refused(driver):
     frame, output = speckle(Layout(32, 32, 3, 16)), np.zeros((32, 32), np.float16)
-    output[:8], output[8:16] = np.inf, np.nan
-    with after_one_frame(driver, frame, output) as (sequence, result):
+    output[0, :3], output[9, 9], output[20, :2] = np.inf, np.nan, -60
+    with pytest.raises(UnspeckleError, match="no usable number for 6 pixels"), after_one_frame(driver, frame, output):
+        pass
+
+
+def test_each_kernel_is_timed(driver):
+    with after_one_frame(driver, speckle(Layout(32, 32, 3, 16)), np.zeros((32, 32), np.float16)) as sequence:
         stages_ms = sequence.stages_ms()
-    assert np.array_equal(result[:16], frame[:16])
-    assert result[16:].mean() < frame[16:].mean() / 10
     assert list(stages_ms)[:: len(stages_ms) - 1] == ["upload", "download"]
     assert stages_ms["finish"] > 0
+
+
+def test_a_dropped_draft_is_no_past(driver):
+    output = np.full((32, 32), 0.5, np.float32)
+    job = replace(unmasked_job(speckle(Layout(32, 32, 1, 8))), may_use_past=True)
+    with driver.current(), ExitStack() as owner:
+        sequence = FrameSequence(driver, network := FixedNetwork(output), None, job.geometry(), owner)
+
+        def estimate_after_a_rise():
+            output[:] += 0.002
+            network.upload()
+            sequence.start(job)
+            return read_back(sequence, "estimate", output)
+
+        sequence.start(job).finish()
+        assert (estimate_after_a_rise() < output - 0.001).all()
+        assert np.allclose(estimate_after_a_rise(), output)
 
 
 def test_an_unknown_kernel_is_an_error(driver):

@@ -19,9 +19,9 @@ for package in ("openvino", "msgspec", "zmq"):
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.catalogue import DEFAULT_STRENGTH
 from unspeckle.engines.pixels.arrays import Layout
-from unspeckle.engines.runtimes.contract import SHAPES_KEPT
 from unspeckle.engines.runtimes.gpu.drivers.contract import GpuError, NoGpuError
 from unspeckle.engines.runtimes.gpu.tensorrt.library import load_library
+from unspeckle.engines.runtimes.proof import GpuProver
 from unspeckle.engines.storage.cache import cache_folder
 from unspeckle.tools.gpu_check import live, parity
 from unspeckle.tools.gpu_check.samples import speckle
@@ -33,18 +33,20 @@ OUT_OF_MEMORY, LAUNCH_FAILED = 2, 719
 @pytest.fixture(autouse=True)
 def execution(driver, monkeypatch, tmp_path):
     try:
-        api = load_library().api
+        library = load_library()
     except NoGpuError as error:
         pytest.skip(str(error))
     libcuda = ctypes.CDLL("libcuda.so.1")
     if not hasattr(libcuda, "stand_in_fail"):
-        return None
+        yield None
+        return
     from tensorrt_double import Execution
 
     shutil.copytree(cache_folder(), tmp_path / "cache")
     monkeypatch.setenv("UNSPECKLE_CACHE", str(tmp_path / "cache"))
+    yield (execution := Execution(monkeypatch, library, libcuda))
     gc.collect()
-    return Execution(monkeypatch, api, libcuda)
+    assert not execution.broken_rules
 
 
 @cache
@@ -159,7 +161,7 @@ def test_a_frame_costs_one_upload_one_launch_and_one_download(driver, libcuda, m
     frames = [cv2.drawMarker(speckle(Layout(96, 160, 3, 8)), (30 + 9 * at, 20), (255, 255, 0)) for at in range(3)]
     results = Despeckler(runtime="tensorrt").video(frames)
     next(results)
-    monkeypatch.setattr("unspeckle.engines.masks.screen.read_frame", None)  # the CPU makes no mask
+    monkeypatch.setattr("unspeckle.engines.masks.reading.read_frame", None)  # the CPU makes no mask
     names = (b"uploads", b"downloads", b"cuGraphLaunch", b"cuMemAlloc_v2", b"cuMemHostAlloc")
     before = [libcuda.stand_in_calls(name) for name in names]
     assert len(list(results)) == 2
@@ -169,6 +171,7 @@ def test_a_frame_costs_one_upload_one_launch_and_one_download(driver, libcuda, m
 
 def test_a_live_cine_never_prepares_a_shape_itself_and_kernels_are_kept(libcuda, execution):
     cine, runtimes = Despeckler().cine(live=True), []
+    execution.threads.clear()  # of the first proof, which is part of loading the engine
     while runtimes[-1:] != ["tensorrt"]:
         assert not np.array_equal(cine.step(frame := np.roll(FRAME, len(runtimes), 1)).pixels, frame)
         runtimes.append(cine.last.runtime)
@@ -180,13 +183,47 @@ def test_a_live_cine_never_prepares_a_shape_itself_and_kernels_are_kept(libcuda,
 
 
 def test_a_card_that_gives_wrong_pixels_is_never_used_and_is_remembered(libcuda, execution, caplog):
-    execution.error = 0.1
+    execution.error = lambda shape: 0.1
     despeckle, contexts = Despeckler(), len(execution.threads)
     assert (despeckle.runtime, "differs from the CPU's" in caplog.text) == ("openvino", True)
     assert np.array_equal(despeckle(FRAME), on_the_cpu(DEFAULT_STRENGTH)(FRAME))
     with pytest.raises(UnspeckleError, match="differs from the CPU's"):
         Despeckler(runtime="tensorrt")
     assert len(execution.threads) == contexts
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_size_that_gives_wrong_pixels_shows_none_of_them(libcuda, execution, is_live):
+    execution.error = lambda shape: 0.1 if shape == (64, 96) else 0
+    despeckle = Despeckler(strength=0.1, temporal=False)  # which would hide such an error from the eye, for now
+    assert despeckle.runtime == "tensorrt"
+    cine, shift = despeckle.cine(live=is_live), 0
+    while not despeckle.loaded.gpu_failure:
+        assert cine.step(np.roll(FRAME, shift := shift + 1, 1)).runtime == "openvino"
+    assert "differs from the CPU's by up to 2" in despeckle.loaded.gpu_failure
+
+
+def test_a_size_is_proven_once_and_never_on_the_frame_s_thread(monkeypatch):
+    despeckle, threads, prove = Despeckler(runtime="tensorrt"), [], GpuProver.prove
+    monkeypatch.setattr(GpuProver, "prove", lambda *given: threads.append(threading.current_thread()) or prove(*given))
+    for frame in (FRAME, FRAME[:40], FRAME):
+        despeckle(frame)
+    assert len(threads) == 2
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize("network", ["engine", "overlays"])
+def test_a_card_that_starts_to_give_nan_is_left_in_that_very_frame(libcuda, execution, network):
+    despeckle = Despeckler()
+    cine, frame = despeckle.cine(), np.roll(FRAME, 1, 1)
+    assert cine.step(FRAME).runtime == "tensorrt"
+    if network == "engine":
+        execution.error = lambda shape: np.nan
+    else:
+        execution.overlay_error = np.nan
+    step = cine.step(frame)
+    assert (step.runtime, "no usable number" in despeckle.loaded.gpu_failure) == ("openvino", True)
+    assert like_the_cpu(step.pixels, frame)
 
 
 def test_a_failed_build_moves_to_the_cpu(libcuda, monkeypatch, caplog):
@@ -225,15 +262,20 @@ def test_what_cannot_be_captured_runs_uncaptured(libcuda, call):
     assert libcuda.stand_in_calls(b"cuGraphLaunch") == launches
 
 
-def test_memory_is_bounded_and_returned(libcuda):
+def test_one_size_s_contexts_are_alive_at_a_time_and_all_memory_is_returned(libcuda, execution):
+    gc.collect()
     before, despeckle = libcuda.stand_in_blocks(), Despeckler(runtime="tensorrt")
-    each = libcuda.stand_in_blocks() - before
-    for rows in range(1, 10):
+    assert (libcuda.stand_in_blocks(), len(execution.contexts)) == (before, 0)
+    despeckle(FRAME)
+    after_one, made = libcuda.stand_in_blocks(), len(execution.threads)
+    despeckle(FRAME)
+    assert len(execution.threads) == made
+    for rows in range(1, 5):
         despeckle(FRAME[:rows])
-    assert libcuda.stand_in_blocks() - before == SHAPES_KEPT * each > 0
+        assert (libcuda.stand_in_blocks(), len(execution.contexts)) == (after_one, 2)
     del despeckle
     gc.collect()
-    assert libcuda.stand_in_blocks() == before
+    assert (libcuda.stand_in_blocks(), len(execution.contexts)) == (before, 0)
 
 
 def test_out_of_memory_is_named_and_leaks_nothing(libcuda):
