@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from numba import float32, njit
+from numba import float32
 
-from ..compute.compiling import OPTIONS
+from ..compute.compiling import compiled
 from ..pixels.arrays import Floats
 
 LANES = 8  # strips of the image that lie side by side in memory, so that a running sum along rows vectorises
 
 
-@njit("f4(f4)", **OPTIONS)
+@compiled("f4(f4)")
 def decay(distance: Any) -> Any:
     """exp(−distance) to within 0.0003, in a form that vectorises."""
     small = min(distance * float32(1 / 32), float32(1))
@@ -23,7 +23,7 @@ def decay(distance: Any) -> Any:
     return sixteenth * sixteenth
 
 
-@njit("void(f4[:, ::1], f4[:, ::1], i8, i8, f4[:, ::1], i8, i8)", **OPTIONS)
+@compiled("void(f4[:, ::1], f4[:, ::1], i8, i8, f4[:, ::1], i8, i8)")
 def pearson_means(strips: Floats, scales: Floats, patch: int, search: int, out: Floats, top: int, bottom: int) -> None:
     """Each pixel's mean of b², weighted by exp(−Σ (a − b)² · scale(b)) over its patch and that of b.
 
@@ -70,7 +70,7 @@ def pearson_means(strips: Floats, scales: Floats, patch: int, search: int, out: 
     totals /= weights
 
 
-@njit("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)", **OPTIONS)
+@compiled("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)")
 def guided_means(values: Floats, one: Floats, other: Floats, near: Floats, out: Floats, top: int, bottom: int) -> None:
     """Means of `values` over a window, weighted by `near` and by exp(−squared distance) in two guide images.
 

@@ -4,9 +4,9 @@ It will not if the rows go upwards, or if a step reads one row of a plane and wr
 """
 
 import numpy as np
-from numba import int16, int32, int64, njit, uint8, void
+from numba import int16, int32, int64, uint8, void
 
-from ..compute.compiling import OPTIONS, given
+from ..compute.compiling import compiled, given
 from ..pixels.arrays import Pixels
 
 # The loops are unrolled for RUN_PX and BAND_REACH. The check of the kernels, which take any, holds them to that.
@@ -20,7 +20,7 @@ _PLANE, _ROW = uint8[:, ::1], uint8[::1]
 _GREY = 128 + 256 * 128
 
 
-@njit(void(given(uint8), int64, int64, given(uint8), given(int32, 1), int16, _PLANE), **OPTIONS)
+@compiled(void(given(uint8), int64, int64, given(uint8), given(int32, 1), int16, _PLANE))
 def off_tint(rows: Pixels, left: int, top: int, luma: Pixels, tint: Pixels, limit: int, out: Pixels) -> None:
     """255 where Cr or Cb is more than `limit` from the tint's. `rows` is the whole frame, with RGB interleaved.
 
@@ -42,7 +42,7 @@ def off_tint(rows: Pixels, left: int, top: int, luma: Pixels, tint: Pixels, limi
             found[x] = 255 * ((max(red, blue) > limit) | (min(red, blue) < int16(-limit)))
 
 
-@njit(void(given(uint8), _PLANE, int64, _PLANE), **OPTIONS)
+@compiled(void(given(uint8), _PLANE, int64, _PLANE))
 def sharpness_change(luma: Pixels, sharpness: Pixels, cell: int, out: Pixels) -> None:
     """Brings `sharpness` up to date, and gives its largest change in each column of each row of cells.
 
@@ -60,7 +60,7 @@ def sharpness_change(luma: Pixels, sharpness: Pixels, cell: int, out: Pixels) ->
             known[x] = now
 
 
-@njit(void(_ROW, _ROW), **OPTIONS)
+@compiled(void(_ROW, _ROW))
 def _least_of_sixteen(values: Pixels, scratch: Pixels) -> None:
     """In place: each value and the 15 after it."""
     for x in range(len(values) - 3):
@@ -69,7 +69,7 @@ def _least_of_sixteen(values: Pixels, scratch: Pixels) -> None:
         values[x] = min(scratch[x], scratch[x + 4], scratch[x + 8], scratch[x + 12])
 
 
-@njit(void(given(uint8), _PLANE), **OPTIONS)
+@compiled(void(given(uint8), _PLANE))
 def _outside_runs(luma: Pixels, out: Pixels) -> None:
     """0 in a run of one grey across or down, and else 255. The picture's edge counts as half a run."""
     height, width = luma.shape
@@ -99,7 +99,7 @@ def _outside_runs(luma: Pixels, out: Pixels) -> None:
             result[x] = line[x] & line[x + 1] & 255 * (to_go[x] == 0)
 
 
-@njit(int64(given(uint8), given(uint8), given(uint8), given(uint8), _PLANE), **OPTIONS)
+@compiled(int64(given(uint8), given(uint8), given(uint8), given(uint8), _PLANE))
 def without_plain(luma: Pixels, inside: Pixels, solid: Pixels, watched: Pixels, out: Pixels) -> int:
     """`inside` less its background and panels, except where it is `solid`. Returns how many plain pixels are `watched`.
 
@@ -134,7 +134,7 @@ def without_plain(luma: Pixels, inside: Pixels, solid: Pixels, watched: Pixels, 
     return count
 
 
-@njit(void(given(uint8).copy(layout="A"), given(uint8), int64, _PLANE), **OPTIONS)
+@compiled(void(given(uint8).copy(layout="A"), given(uint8), int64, _PLANE))
 def panel_edges(samples: Pixels, cells: Pixels, cell: int, out: Pixels) -> None:
     """Marks those of `cells` where a band of one grey has a step all along it. `samples` may be a strided view.
 
@@ -157,7 +157,7 @@ def panel_edges(samples: Pixels, cells: Pixels, cell: int, out: Pixels) -> None:
                     out[y // rows, column] = 1
 
 
-@njit(int64(given(uint8), given(uint8), given(uint8), _PLANE, _PLANE), **OPTIONS)
+@compiled(int64(given(uint8), given(uint8), given(uint8), _PLANE, _PLANE))
 def subtract_graphics(tissue: Pixels, halved: Pixels, coloured: Pixels, clear: Pixels, graphics: Pixels) -> int:
     """Graphics are those found at half size, what is coloured, and what touches coloured tissue.
 

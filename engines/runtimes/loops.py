@@ -6,27 +6,27 @@ They are handed their constants, as numba's cache would not notice a change in a
 from typing import Any
 
 import numpy as np
-from numba import float32, float64, int32, int64, njit, uint8, uint16, void
+from numba import float32, float64, int32, int64, uint8, uint16, void
 
-from ..compute.compiling import OPTIONS, given
+from ..compute.compiling import compiled, given
 from ..pixels.arrays import Floats, Pixels
 
 _REACH = 4  # of the 9×9 window
 _RING = 16  # rows of changes that are kept
 
 
-@njit("i8(i8, i8)", **OPTIONS)
+@compiled("i8(i8, i8)")
 def _mirrored(index: int, side: int) -> int:
     index = abs(index) % max(1, 2 * (side - 1))
     return index if index < side else 2 * (side - 1) - index
 
 
-@njit(float32[::1](float32[:, ::1], int64, int64), **OPTIONS)
+@compiled(float32[::1](float32[:, ::1], int64, int64))
 def _row(ring: Floats, y: int, height: int) -> Any:
     return ring[_mirrored(y, height) % _RING]
 
 
-@njit(void(given(float32), float32[:, ::1], float32, float64, float64, float64), **OPTIONS)
+@compiled(void(given(float32), float32[:, ::1], float32, float64, float64, float64))
 def steady(
     current: Floats, estimate: Floats, tolerance: Any, memory: float, shift_gain: float, lone_pixel: float
 ) -> None:
@@ -79,12 +79,11 @@ def steady(
             out[x] = new[x] + change[x] * float32(memory) * (float32(1) - unrest * unrest)
 
 
-@njit(
+@compiled(
     [
         void(kind[:, ::1], int64, int64, int64, given(kind), given(uint8), given(float32), float32, float32, float32)
         for kind in (uint8, uint16)
     ],
-    **OPTIONS,
 )
 def blend(
     rows: Pixels,

@@ -49,7 +49,7 @@ class Scanner(msgspec.Struct, frozen=True):
     def network_path(self) -> Path | None:
         if self.network is None:
             return None
-        return CacheEntry(("scanner", digest(self.network)), ".onnx").write(self.network)
+        return CacheEntry(("scanner", digest(self.network)), ".onnx").as_file(self.network)
 
 
 class _Versioned(msgspec.Struct):

@@ -45,6 +45,8 @@ def build(
     if output:
         write_atomically(output, plan)
     written = output or cached
+    if not written:
+        raise UnspeckleError("the engine was built, but the cache cannot take it; name a file with -o")
     is_found_by_name = not output and (precision == "fp16" or quantized)
     print(f"Wrote {written}. Use it with --engine {engine if is_found_by_name else written}")
 
