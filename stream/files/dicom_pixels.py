@@ -4,7 +4,6 @@ import copy
 import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,8 +18,9 @@ from pydicom.pixels.utils import get_expected_length
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import eight_bit
+from . import jpeg_ls
 from .contract import Picture
-from .jpeg import check_frame, ways_to_unpad
+from .jpeg import check_frame
 
 _ITEM_HEAD_BYTES = 8
 _PADDING_BYTES = 4096  # some writers fill up a disk block with zeros
@@ -56,18 +56,9 @@ def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
 
 
 def _decoded(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> Pixels:
-    def decode(frame: bytes, plugin: str = "") -> Pixels:
-        source = pydicom.encaps.encapsulate([frame]) if syntax.is_encapsulated else frame
-        return get_decoder(syntax).as_array(source, raw=True, decoding_plugin=plugin, **options)[0]
-
-    if syntax not in uid.JPEGLSTransferSyntaxes:
-        return decode(data)
-    # pydicom's first choice fills in damaged JPEG-LS without a word, and takes four times as long.
-    *earlier, last = data, *ways_to_unpad(data)
-    for form in earlier:
-        with suppress(RuntimeError):
-            return decode(form, "pyjpegls")
-    return decode(last, "pyjpegls")
+    source = pydicom.encaps.encapsulate([data]) if syntax.is_encapsulated else data
+    plugin = jpeg_ls.PLUGIN if syntax in uid.JPEGLSTransferSyntaxes else ""
+    return get_decoder(syntax).as_array(source, raw=True, decoding_plugin=plugin, **options)[0]
 
 
 def _pixel_data(path: Path, syntax: uid.UID) -> tuple[BinaryIO, int, str]:

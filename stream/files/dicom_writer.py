@@ -19,7 +19,8 @@ from pydicom.tag import Tag
 from pydicom.valuerep import is_valid_ds
 
 from ...engines.errors import UnspeckleError
-from ...engines.pixels.arrays import Layout
+from ...engines.pixels.arrays import Layout, Pixels
+from . import jpeg_ls
 from .contract import ASSUMED_FPS, Origin, Picture, of_one_layout
 from .dicom import DicomFile
 from .dicom_copy import copied, put, stored_text
@@ -66,15 +67,22 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
         # By hand, as pydicom would want all the frames at once.
         if syntax.is_compressed:
             file.write(_pixel_data_head(b"OB", _UNDEFINED_LENGTH) + itemize_fragment(b""))  # no table of offsets
-            options = {**as_pixel_options(derived), "number_of_frames": 1}
             for frame in frames:
-                packed = get_encoder(syntax).encode(frame, **options)
+                packed = _compressed(frame, derived)
                 file.write(itemize_fragment(packed + bytes(len(packed) % 2)))
             file.write(_END_OF_ITEMS)
         else:
             file.write(_pixel_data_head(b"OB" if layout.bits == 8 else b"OW", length + length % 2))
             file.writelines(frame.tobytes() for frame in frames)
             file.write(bytes(length % 2))
+
+
+def _compressed(frame: Pixels, header: Dataset) -> bytes:
+    syntax = header.file_meta.TransferSyntaxUID
+    if syntax == uid.JPEGLSLossless:
+        return jpeg_ls.encode_frame(frame)
+    options = {**as_pixel_options(header), "number_of_frames": 1}
+    return get_encoder(syntax).encode(frame, **options)
 
 
 def _pixel_data_head(vr: bytes, length: int) -> bytes:

@@ -37,19 +37,21 @@ class TiffFile(Recording):
         with self._opened() as tiff:
             first = tiff.pages.first
             check_size(first.imagewidth, first.imagelength, path)
+            _check_imagej_length(tiff)
             series = tiff.series[0]
-            stacked = [
-                size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS" and size > 1
+            stacked_axes = [
+                axis for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS" and size > 1
             ]
-            if first.imagedepth > 1 or len(stacked) > 1:
+            if first.imagedepth > 1 or len(stacked_axes) > 1:
                 raise UnspeckleError(
                     f"{path} holds volumes or channels, and not a page for each frame; save it as a plain stack"
                 )
             # ImageJ describes only the first frame of a large stack, and appends the rest as bare pixels.
-            self._bare = len(tiff.pages) == 1 and tiff.series[0].is_truncated
-            self.frame_count = (
-                tiff.series[0].size // first.size if self._bare else sum(not page.is_reduced for page in tiff.pages)
-            )
+            self._bare = len(tiff.pages) == 1 and series.is_truncated
+            if self._bare:
+                self.frame_count = series.size // first.size
+            else:
+                self.frame_count = sum(1 for _ in _pages_without_thumbnails(tiff))
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -81,10 +83,9 @@ class TiffFile(Recording):
             for _ in range(self.frame_count or 1):
                 yield page, tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size).reshape(page.shape)
             return
-        for page in tiff.pages:
-            if not page.is_reduced:  # a thumbnail
-                check_size(page.imagewidth, page.imagelength, self.path)
-                yield page, page.asarray(maxworkers=1)
+        for page in _pages_without_thumbnails(tiff):
+            check_size(page.imagewidth, page.imagelength, self.path)
+            yield page, page.asarray(maxworkers=1)
 
     def _channels(self, page: Any, stored: Pixels) -> Pixels:
         kind = _KINDS.RGB if page.compression == tifffile.COMPRESSION.JPEG and stored.ndim == 3 else page.photometric
@@ -99,6 +100,21 @@ class TiffFile(Recording):
             return np.asarray(page.colormap.T[stored] >> (8 if page.colormap.max() > 255 else 0), np.uint8)
         stored = np.moveaxis(stored, 0, -1) if page.axes.startswith("S") else stored
         return np.asarray((1 << page.bitspersample) - 1 - stored) if kind == _KINDS.MINISWHITE else stored
+
+
+def _pages_without_thumbnails(tiff: Any) -> Iterator[Any]:
+    # For an OME or ImageJ stack, tifffile gives stubs that lack the pages' tags.
+    pages = (stub.aspage() for stub in tiff.pages)
+    return (page for page in pages if not page.is_reduced)
+
+
+def _check_imagej_length(tiff: Any) -> None:
+    """ImageJ may describe only a stack's first page. When the rest is cut off, tifffile takes that for a still."""
+    first = tiff.pages.first
+    stated = (tiff.imagej_metadata or {}).get("images", 1)
+    is_one_plain_page = first.is_final and len(tiff.pages) == 1
+    if is_one_plain_page and first.dataoffsets[0] + stated * first.nbytes > tiff.filehandle.size:
+        raise ValueError(f"it ends before the {stated} frame(s) that it states")
 
 
 def _upright(pixels: Pixels, orientation: int) -> Pixels:

@@ -22,7 +22,7 @@ from .contract import (
     damaged,
 )
 from .video_damage import DamageWatch
-from .video_frames import ASPECT_TAG, BITS_TAG, FIELDS_TAG, FrameReader, stated_bits
+from .video_frames import ASPECT_TAG, BITS_TAG, FIELDS_TAG, LENIENT_METADATA, FrameReader, stated_bits
 
 # FFmpeg also opens playlists, which would fetch other files and URLs, and renders text files as video.
 _CONTAINERS = {"mov": ".mp4", "avi": ".avi", "matroska": ".mkv", "mpeg": ".mpeg", "mpegvideo": ".mpeg", "gif": ".gif"}
@@ -37,15 +37,15 @@ class VideoFile(Recording):
             if not container.streams.video:
                 raise NotAScanError(f"{path} has no video in it", "give a video, image or DICOM file")
             stream = container.streams.video[0]
-            if not stream.codec_context or not stream.width:
+            if not stream.codec_context or not stream.codec_context.width:
                 raise damaged(path, "its video cannot be decoded")
-            check_size(stream.width, stream.height, path)
+            check_size(stream.codec_context.width, stream.codec_context.height, path)
             rate = stream.average_rate or stream.guessed_rate
             self.fps = float(rate) if rate else None
             self.frame_count = stream.frames or None
             self.suffix = _CONTAINERS.get(container.format.name.partition(",")[0], ".mp4")
             tagged = re.fullmatch(r"(\d{1,6})(?:/(\d{1,6}))?", stream.metadata.get(ASPECT_TAG, ""))
-            stated = map(int, tagged.groups("1")) if tagged else (stream.sample_aspect_ratio or 1).as_integer_ratio()
+            stated = map(int, tagged.groups("1")) if tagged else (float(stream.sample_aspect_ratio or 1), 1)
             self._pixel_aspect = aspect_of(*stated)
             self._fields = _TAGGED_FIELDS.get(stream.metadata.get(FIELDS_TAG, ""), "progressive")
             self._bits = next((bits for bits in range(8, 17) if stream.metadata.get(BITS_TAG) == str(bits)), None)
@@ -58,7 +58,7 @@ class VideoFile(Recording):
             container = av.open(
                 f"file:{self.path}",
                 container_options={"format_whitelist": ",".join(_CONTAINERS)},
-                metadata_errors="replace",
+                **LENIENT_METADATA,
             )
         except av.FFmpegError as error:
             raise UnreadableError(f"{self.path} is not in a format that unspeckle reads", CONVERT) from error

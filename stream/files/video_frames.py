@@ -1,5 +1,7 @@
 """Between FFmpeg's frames and ours."""
 
+from typing import Any
+
 import av
 import cv2
 import numpy as np
@@ -10,6 +12,9 @@ from .contract import grey_if_colourless
 
 # Without these, swscale's shortcuts darken the picture by a level or two.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+# For `av.open`. PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless it is given this option.
+# Later versions accept such text, and refuse the option.
+LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 BITS_TAG = "BITS_STORED"  # on a 16-bit stream of ours, if its source declared them
 ASPECT_TAG = "PIXEL_ASPECT"  # as a fraction, since FFV1 has no place for it
 FIELDS_TAG = "SOURCE_FIELDS"  # on a raw recording whose frames are, or may be, interlaced

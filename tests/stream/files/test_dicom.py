@@ -18,7 +18,7 @@ from samples import dicom, difference, frames_of, save_video, speckled
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.pixels.depth import BitDepth
 from unspeckle.engines.settings import Settings
-from unspeckle.stream.files import open_recording
+from unspeckle.stream.files import jpeg_ls, open_recording
 from unspeckle.tools.replay.job import Replayer, ReplaySettings
 
 GREY = speckled()
@@ -327,6 +327,33 @@ def test_every_transfer_syntax_is_lossless(saved, name):
         result = derived(saved(scan), name, engine="none")
         assert np.array_equal(result.pixel_array, scan.pixel_array)
     assert (len(result.PixelData) < 0.6 * len(scan.PixelData)) == (name != "uncompressed")
+
+
+@pytest.mark.parametrize(("shape", "bits"), [((400, 500, 3), 8), ((400, 500), 8), ((67, 91), 12), ((400, 500), 16)])
+def test_dcmtk_reads_our_jpeg_ls_even_of_pure_noise(saved, tmp_path, shape, bits):
+    noise = np.random.default_rng(0).integers(0, 1 << bits, shape, np.uint8 if bits == 8 else np.uint16)
+    scan = dicom([noise], "RGB" if noise.ndim == 3 else "MONOCHROME2", BitsStored=bits, HighBit=bits - 1)
+    result = derived(saved(scan), engine="none")
+    assert next(generate_frames(result.PixelData)).startswith(b"\xff\xd8\xff\xf7")
+    subprocess.run([need_program("dcmdjpls"), tmp_path / "out.dcm", tmp_path / "plain.dcm"], check=True)
+    assert np.array_equal(pydicom.dcmread(tmp_path / "plain.dcm").pixel_array, noise)
+
+
+def test_jpeg_ls_with_a_scan_for_each_colour(saved):
+    data = b"\xff\xd8\xff\xf7\0\x11\x08\0\x60\0\x80\x03\x01\x11\0\x02\x11\0\x03\x11\0"  # three planes of 128×96
+    for index in range(3):
+        grey = jpeg_ls.encode_frame(COLOUR[..., index])
+        coded = grey.partition(b"\xff\xda\0\x08\x01\x01")[2].removesuffix(b"\xff\xd9")
+        data += b"\xff\xda\0\x08\x01" + bytes([index + 1]) + coded
+    scan = encapsulated(dicom([COLOUR], "RGB"), uid.JPEGLSLossless, [data + b"\xff\xd9"], "RGB")
+    assert np.array_equal(frames_of(saved(scan)), [COLOUR])
+
+
+def test_signed_jpeg_ls_is_not_taken_for_bright_pixels(saved):
+    signed = GREY.astype(np.int16) - 100
+    fragment = jpeg_ls.encode_frame(signed.view(np.uint16))
+    with pytest.raises(UnspeckleError, match="negative"):
+        frames_of(saved(encapsulated(dicom([signed]), uid.JPEGLSLossless, [fragment], "MONOCHROME2")))
 
 
 def test_a_derived_series_has_its_own_number_and_title(saved):

@@ -30,7 +30,7 @@ def replayed(source, output, engine="none", **options):
 def save_coded(path, frames, codec, pixel_format, options, rate=25):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate, options, width=frames[0].shape[1], height=len(frames[0]))
-        stream.pix_fmt = pixel_format
+        stream.codec_context.pix_fmt = pixel_format
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode())

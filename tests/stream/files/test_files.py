@@ -209,6 +209,41 @@ def test_tiff_layouts(tmp_path, stored, options, expected):
         frames_of(path)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True},
+        {"imagej": True, "truncate": True},
+        {"truncate": True},
+        {"ome": True},
+        {"compression": "zlib"},
+        {"metadata": None},
+    ],
+    ids=str,
+)
+def test_a_tiff_stack_cut_anywhere_is_whole_or_refused(tmp_path, options):
+    frames = [speckled(20, 30, seed) for seed in range(5)]
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array(frames), photometric="minisblack", **options)
+    assert np.array_equal(frames_of(path), frames)
+    whole = path.read_bytes()
+    for length in range(8, len(whole), 37):
+        path.write_bytes(whole[:length])
+        with suppress(UnspeckleError):
+            assert np.array_equal(frames_of(path), frames), length
+
+
+@pytest.mark.parametrize("suffix", [".avi", ".mkv", ".mp4"])
+def test_a_video_whose_tags_are_not_utf_8(tmp_path, suffix):
+    with av.open(path := tmp_path / f"a{suffix}", "w") as container:
+        stream = container.add_stream("mpeg4", 25, width=256, height=64)
+        sound = container.add_stream("aac", 8000, layout="mono")
+        for each in (container, stream, sound):
+            each.metadata["title"] = "Epaule gauche"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(RAMP, "gray")) + stream.encode())
+    path.write_bytes(path.read_bytes().replace(b"Epaule", "Épaule".encode("latin-1")))
+    assert difference(frames_of(copy(path, tmp_path / "b.mkv")), [RAMP]).mean() < 2
+
+
 @pytest.mark.parametrize("scale", [1, 4, 16, 256])
 @pytest.mark.parametrize("suffix", [".mp4", ".jpg"])
 def test_16_bit_scans_are_as_bright_in_8_bit_files(tmp_path, scale, suffix):
