@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from importlib import import_module, metadata
+from importlib import metadata
 
 from ..engines.catalogue import DEFAULT_ENGINE
 from ..engines.errors import UnspeckleError
@@ -11,6 +11,7 @@ from ..engines.runtimes.gpu.drivers import open_driver
 from ..engines.runtimes.gpu.kernels import cubin
 from ..engines.runtimes.gpu.tensorrt.library import load_library
 from ..stream.endpoints.gstreamer import load_gstreamer
+from . import round_trips
 from .gpu_check import parity
 from .gpu_check.outcome import Outcome, attempt
 from .gpu_check.samples import speckle
@@ -59,26 +60,6 @@ def _gstreamer() -> str:
         raise ImportError(str(error)) from error
 
 
-def _video_codecs() -> str:
-    found = _packages("av", "av")
-    wanted = ("h264", "hevc", "mpeg2video", "mjpeg", "ffv1", "libx264")
-    if missing := set(wanted) - import_module("av").codecs_available:
-        raise ImportError(f"no {', '.join(sorted(missing))}; run: pip install --force-reinstall --only-binary av av")
-    return f"{found}: {', '.join(wanted)}"
-
-
-def _dicom_codecs() -> str:
-    _packages("pydicom", "pydicom")
-    from pydicom import uid
-    from pydicom.pixels import get_decoder
-
-    syntaxes = {"JPEG": uid.JPEGBaseline8Bit, "lossless JPEG": uid.JPEGLosslessSV1, "JPEG-LS": uid.JPEGLSLossless}
-    syntaxes |= {"JPEG 2000": uid.JPEG2000, "RLE": uid.RLELossless}
-    if missing := [name for name, syntax in syntaxes.items() if not get_decoder(syntax).is_available]:
-        raise ImportError(f"no {', '.join(missing)}; run: pip install 'pylibjpeg[all]'")
-    return ", ".join(syntaxes)
-
-
 def diagnose() -> Iterator[Outcome]:
     yield attempt("OpenVINO", _openvino)
     yield attempt("TensorRT", _tensorrt)
@@ -88,7 +69,9 @@ def diagnose() -> Iterator[Outcome]:
         yield attempt("Kernel parity", lambda: parity.kernels_match(open_driver()))
         yield attempt("TensorRT parity", lambda: parity.step_matches(parity.tensorrt(open_driver(), "fp16"), 2))
     yield attempt("GStreamer", _gstreamer)
-    yield attempt("Video codecs", _video_codecs)
-    yield attempt("DICOM codecs", _dicom_codecs)
+    yield attempt("Video codecs", round_trips.check_video)
+    yield attempt("Image codecs", round_trips.check_images)
+    yield attempt("DICOM codecs", round_trips.check_dicom)
+    yield attempt("Sequence files", round_trips.check_sequences)
     yield attempt("Evaluation", partial(_packages, "'.[evaluate]'", "scikit-image", "PyWavelets", "scipy"))
     yield attempt("Training", partial(_packages, "'.[train]'", "torch", "onnx", "onnxscript", "safetensors"))
