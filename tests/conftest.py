@@ -1,15 +1,13 @@
 import os
-import shutil
 import subprocess
 import tempfile
 from contextlib import closing
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import settings
-from running import COMMAND, eventually, kill_all, lacking, need_program
+from running import COMMAND, eventually, kill_all, lacking, need_module, need_program
 
 from unspeckle.engines.runtimes.gpu.tensorrt.library import load_library
 from unspeckle.stream.links.subscriber import Delivery, Subscriber
@@ -20,19 +18,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", type=Path, metavar="FILE", help="name the skipped tests, for `pytest @FILE`")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--list-skipped"):
+        names = sorted(report.nodeid for report in terminalreporter.stats.get("skipped", []))
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
+
+
 @pytest.fixture(scope="session")
 def data():
     if not Path(os.environ.get("UNSPECKLE_DATA", ""), "cines").is_dir():
         lacking("UNSPECKLE_DATA does not name the folder of real scans")
     return Path(os.environ["UNSPECKLE_DATA"])
-
-
-@pytest.fixture
-def released(data, tmp_path):
-    """A copy of the files that the first release stored."""
-    if not (folder := data.parent / "released/90947ee").is_dir():
-        lacking("there is no folder of released files beside UNSPECKLE_DATA")
-    return shutil.copytree(folder, tmp_path / "released")
 
 
 @pytest.fixture
@@ -61,6 +62,7 @@ def start():
 
 @pytest.fixture(scope="session")
 def browser():
+    need_module("playwright")
     from playwright.sync_api import sync_playwright
 
     path = need_program("chromium")
@@ -70,8 +72,7 @@ def browser():
 
 @pytest.fixture(scope="session")
 def tensorrt_rtx():
-    if not find_spec("tensorrt_rtx"):
-        lacking("TensorRT-RTX has no wheel for this platform")
+    need_module("tensorrt_rtx", "TensorRT-RTX has no wheel for this platform")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UNSPECKLE_TENSORRT", "tensorrt_rtx")
         yield load_library()
@@ -79,8 +80,7 @@ def tensorrt_rtx():
 
 @pytest.fixture(scope="session")
 def gstreamer():
-    if not find_spec("gi"):
-        lacking("GStreamer's Python binding is not installed; `unspeckle doctor` says how")
+    need_module("gi", "GStreamer's Python binding is not installed; `unspeckle doctor` says how")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import runpy
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 LIBRARIES = (
     *("av", "cv2", "jinja2", "msgspec", "onnx", "pydicom", "rich.progress", "skimage.metrics", "typer", "pydantic"),
@@ -41,7 +42,8 @@ def become(arguments, environment, folder, outputs, timeout_s):
 
 if __name__ == "__main__":
     for name in LIBRARIES:
-        import_module(name)
+        if find_spec(name.partition(".")[0]):  # a plain install lacks some
+            import_module(name)
     gc.freeze()
     for line in sys.stdin:
         if not (child := os.fork()):

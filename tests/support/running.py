@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -101,6 +102,12 @@ def kill_all(process):
 def lacking(reason):
     """Users may lack things. CI may not."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need_module(name, reason=None):
+    """One that an extra brings. A plain install has none of those, even in CI."""
+    if not find_spec(name):
+        (pytest.skip if os.environ.get("PLAIN_INSTALL") else lacking)(reason or f"{name} is not installed")
 
 
 def need_program(name):

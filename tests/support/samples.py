@@ -5,9 +5,8 @@ from itertools import pairwise
 
 import av
 import numpy as np
-import onnx
-from onnx import TensorProto, helper
 from pydicom import Dataset, uid
+from running import need_module
 
 from unspeckle.stream.files import open_recording
 from unspeckle.stream.simulation.anatomy import Tissue, random_tissue
@@ -39,8 +38,10 @@ def save_video(
 ):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25, {"crf": str(crf), "preset": "veryfast"} if codec == "libx264" else {})
-        (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pix_fmt
-        tick = stream.codec_context.time_base = Fraction(1, 1000 if times_ms else 25)
+        context = stream.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt = pix_fmt
+        tick = context.time_base = Fraction(1, 1000 if times_ms else 25)
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         sound = container.add_stream("aac", 8000, layout="mono") if audio else None
@@ -75,9 +76,22 @@ def frames_of(path):
     return [picture.pixels for picture in open_recording(path).pictures()]
 
 
+def _onnx():
+    need_module("onnx")
+    import onnx
+
+    return onnx
+
+
+def node(*arguments, **attributes):
+    return _onnx().helper.make_node(*arguments, **attributes)
+
+
 def save_network(path, nodes, constants=None, channels=1):
     """An ONNX engine from `image` to `out`."""
-    ends = (helper.make_tensor_value_info(end, TensorProto.FLOAT, [1, channels, "h", "w"]) for end in ("image", "out"))
+    onnx = _onnx()
+    helper, shape = onnx.helper, [1, channels, "h", "w"]
+    ends = (helper.make_tensor_value_info(end, onnx.TensorProto.FLOAT, shape) for end in ("image", "out"))
     weights = [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in (constants or {}).items()]
     graph = helper.make_graph(nodes, "test", [next(ends)], [next(ends)], weights)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10), path)
@@ -85,18 +99,18 @@ def save_network(path, nodes, constants=None, channels=1):
 
 
 def save_halving_network(path):
-    return save_network(path, [helper.make_node("Mul", ["image", "half"], ["out"])], {"half": np.float32(0.5)})
+    return save_network(path, [node("Mul", ["image", "half"], ["out"])], {"half": np.float32(0.5)})
 
 
 def save_slow_network(path, layers=12, width=96):
     """Leaves the picture as it is, at great cost."""
     widths, names = [1, *[width] * layers, 1], ["image", *map(str, range(layers)), "nothing"]
-    nodes = [helper.make_node("Conv", [a, f"w{b}"], [b], pads=[1] * 4) for a, b in pairwise(names)]
+    nodes = [node("Conv", [a, f"w{b}"], [b], pads=[1] * 4) for a, b in pairwise(names)]
     weights = {
         f"w{name}": np.full((b, a, 3, 3), 1e-4, np.float32)
         for name, (a, b) in zip(names[1:], pairwise(widths), strict=True)
     }
-    return save_network(path, [*nodes, helper.make_node("Max", ["image", "nothing"], ["out"])], weights)
+    return save_network(path, [*nodes, node("Max", ["image", "nothing"], ["out"])], weights)
 
 
 def difference(one, other):
