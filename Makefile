@@ -13,13 +13,21 @@ INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --e
 THRIFTY := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728 \
 	PYTHONDONTWRITEBYTECODE=
 
-.PHONY: demo test lint figures pictures gpu-check
+PYTEST := $(THRIFTY) $(BIN)/pytest -n 3 --dist worksteal
+SKIPPED := build/skipped-tests.txt
+
+.PHONY: demo test test-skipped lint figures pictures gpu-check
 
 demo: .venv/base.stamp
-	$(BIN)/unspeckle live
+	$(BIN)/unspeckle live $(DEMO_OPTIONS)
 
 test: .venv/dev.stamp
-	$(THRIFTY) $(BIN)/pytest -n 3 --dist worksteal
+	$(PYTEST) --list-skipped=$(SKIPPED)
+
+# The tests that were skipped last time, now that what they lacked is there. It fails if any is skipped again.
+test-skipped: .venv/dev.stamp
+	test ! -s $(SKIPPED) || $(PYTEST) --list-skipped=$(SKIPPED) @$(SKIPPED)
+	test -f $(SKIPPED) -a ! -s $(SKIPPED)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

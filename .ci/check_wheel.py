@@ -1,4 +1,7 @@
-"""Builds the wheel and compares it with the tree: a package missing from pyproject.toml is dropped silently."""
+"""Builds the wheel and compares it with the tree: a package missing from pyproject.toml is dropped silently.
+
+Given a folder, it leaves the wheel there.
+"""
 
 import shutil
 import subprocess
@@ -8,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 FOLDERS = ("engines", "stream", "calibration", "tools")
-ROOT_FILES = ("__init__.py", "__main__.py", "py.typed")
+ROOT_FILES = ("py.typed", *(path.name for path in Path().glob("*.py")))
 
 with tempfile.TemporaryDirectory() as scratch:
     # From a copy, so that leftovers in build/ cannot stand in for what is missing.
@@ -21,7 +24,10 @@ with tempfile.TemporaryDirectory() as scratch:
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(name, tree)
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", scratch, tree], check=True)
-    with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+    (built,) = Path(scratch).glob("*.whl")
+    if len(sys.argv) > 1:
+        shutil.copy(built, sys.argv[1])
+    with zipfile.ZipFile(built) as wheel:
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
 
 if packed != expected:

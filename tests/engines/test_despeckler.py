@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from onnx import helper
-from samples import anatomy, difference, save_halving_network, save_network, speckled
+from samples import anatomy, difference, node, save_halving_network, save_network, speckled
 
 from unspeckle import Despeckler, UnspeckleError, __version__
 from unspeckle.calibration.evaluation.lesions import count_lesions
@@ -205,7 +204,7 @@ def test_bad_settings_are_refused(options):
 
 
 def test_a_network_of_another_kind_is_refused(tmp_path):
-    shrinking = helper.make_node("MaxPool", ["image"], ["out"], kernel_shape=[2, 2], strides=[2, 2])
+    shrinking = node("MaxPool", ["image"], ["out"], kernel_shape=[2, 2], strides=[2, 2])
     with pytest.raises(UnspeckleError, match=r"\(1, 1, H, W\)"):
         Despeckler(save_network(tmp_path / "shrink.onnx", [shrinking]))(speckled())
 

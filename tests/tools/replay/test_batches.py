@@ -13,7 +13,7 @@ import psutil
 import pydicom
 import pytest
 from pydicom import uid
-from running import COMMAND, TIMEOUT_S, eventually, free_port, lacking, need_program, refusal, run, succeed
+from running import COMMAND, TIMEOUT_S, eventually, free_port, lacking, need_module, need_program, refusal, run, succeed
 from samples import dicom, frames_of, save_video, speckled
 
 from unspeckle import Despeckler
@@ -189,6 +189,7 @@ def isolated(kind, setup):
 
 
 def test_ray_retries_a_lost_worker_and_keeps_to_loopback(start, series, tmp_path, monkeypatch):
+    need_module("ray")
     monkeypatch.setenv("RAY_worker_niceness", "0")  # at Ray's 15, the other tests starve its workers
     source, output = series
     trace = [need_program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", tmp_path / "trace"]
@@ -205,6 +206,7 @@ def test_ray_retries_a_lost_worker_and_keeps_to_loopback(start, series, tmp_path
 
 
 def test_an_absent_cluster_is_refused_at_once(series):
+    need_module("ray")
     assert "no Ray cluster" in refusal("replay", series[0], "-o", series[1], "--cluster", f"127.0.0.1:{free_port()}")
 
 

@@ -1,6 +1,5 @@
 """Runs the tests of on_device/, and the GPU tools, on the stand-in driver."""
 
-import importlib.util
 import os
 import re
 import subprocess
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from running import lacking, refusal, run
+from running import need_module, refusal, run
 from samples import speckled
 from stand_in import build_stand_in
 
@@ -21,33 +20,28 @@ def stand_in(tmp_path_factory, tensorrt_rtx):
     return build_stand_in(tmp_path_factory.mktemp("stand-in"))
 
 
-@pytest.mark.parametrize("binding", ["cuda-bindings", "pycuda"])
-def test_the_driver_contract_and_the_worker(stand_in, binding):
-    if binding == "pycuda" and not importlib.util.find_spec("pycuda"):
-        lacking("PyCUDA is not installed; .ci/install_pycuda builds it")
+def run_on_device(environment, selection):
+    """The tests of on_device/ that `pytest -k` selects. None may be skipped."""
     folder = HERE / "on_device"
-    command = [
-        "-m",
-        "pytest",
-        "-q",
-        "--tb=short",
-        "-c",
-        os.devnull,
-        "--rootdir",
-        folder,
-        "--confcutdir",
-        folder,
-        "-k",
-        # What the kernels compute does not depend on the binding, so those long comparisons run once.
-        binding
-        if binding == "cuda-bindings"
-        else f"{binding} and not (match or fare or steadied or pytorch or real_screens)",
-    ]
-    result = subprocess.run(
-        [sys.executable, *command, "-p", "no:cacheprovider", folder], env=stand_in, capture_output=True, text=True
-    )
+    apart_from_this_run = ["-c", os.devnull, "--rootdir", folder, "--confcutdir", folder, "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", *apart_from_this_run, "-k", selection, folder]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert re.search(r"^\d+ passed, \d+ deselected", result.stdout, re.MULTILINE), result.stdout
+
+
+def test_the_driver_contract_and_the_worker_through_cuda_bindings(stand_in):
+    run_on_device(stand_in, "cuda-bindings and not real_screens")
+
+
+def test_the_driver_contract_and_the_worker_through_pycuda(stand_in):
+    need_module("pycuda", "PyCUDA is not installed; .ci/install_pycuda builds it")
+    # What the kernels compute does not depend on the binding, so those long comparisons run once.
+    run_on_device(stand_in, "pycuda and not (match or fare or steadied or pytorch or real_screens)")
+
+
+def test_the_kernels_on_real_screens(data, stand_in):
+    run_on_device(stand_in, "cuda-bindings and real_screens")
 
 
 @pytest.fixture
