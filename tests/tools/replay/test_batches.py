@@ -20,6 +20,7 @@ from unspeckle import Despeckler
 from unspeckle.engines.settings import Settings
 from unspeckle.stream.files import open_recording
 from unspeckle.tools.replay.job import Replayer, ReplaySettings
+from unspeckle.tools.replay.workers import local_runners
 
 FRAMES = [speckled(seed=seed) for seed in range(3)]
 
@@ -178,6 +179,15 @@ def test_a_stopped_batch_waits_for_no_file_and_leaves_nothing(start, series, sto
     assert not writer.is_running()
     assert not list(output.glob(".*"))
     assert not json.loads((output / "unspeckle-manifest.json").read_text())["complete"]
+
+
+def test_an_engine_that_a_worker_cannot_load_is_the_file_s_reason(tmp_path, capfd):
+    dicom(FRAMES).save_as(tmp_path / "a")
+    with local_runners(ReplaySettings(Settings(runtime="magic")), 1) as (runner,):
+        entry = runner.entry(tmp_path / "a", runner.submit(tmp_path / "a", tmp_path / "partial"))
+    assert entry.outcome == "failed"
+    assert "unknown runtime" in entry.reason
+    assert not capfd.readouterr().err
 
 
 def isolated(kind, setup):
