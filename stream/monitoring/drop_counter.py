@@ -30,18 +30,27 @@ class DropCounter(msgspec.Struct):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
 
     def enter(self, tally: Tally, run: int, *, with_frame: bool, raw_fallback: bool = False) -> None:
-        if not self._reached:  # joined a running feed
-            self.captured += with_frame
-            self.open_at(tally, run)
-            return
-        restarted = run not in self._explained or tally.feed not in self._reached
-        self.restarts += restarted and not raw_fallback  # the raw feed is another sender, but not a new one
-        missing = max(0, tally.captured - self._reached.get(tally.feed, 0) - with_frame)
-        self.captured += missing + with_frame
+        """Counts a message from the sender `run`, and all the frames that were captured since the last one."""
+        arrived = 1 if with_frame else 0
+        self.captured += arrived
+        has_just_joined = not self._reached  # what a running feed sent before that is not ours to count
+        if not has_just_joined:
+            is_new_sender = run not in self._explained or tally.feed not in self._reached
+            if is_new_sender and not raw_fallback:  # the raw feed is another sender, but no restart
+                self.restarts += 1
+            missing = max(0, tally.captured - self._reached.get(tally.feed, 0) - arrived)
+            self.captured += missing
+            unexplained = self._drop_for_senders_reasons(missing, tally, run)
+            self.drop("restart" if is_new_sender or self.interrupted else self.own_reason, unexplained)
+            self.interrupted = False
+        self.open_at(tally, run)
+
+    def _drop_for_senders_reasons(self, missing: int, tally: Tally, run: int) -> int:
+        """Returns how many of the missing frames the sender does not explain."""
+        dropped_before = self._explained.get(run, {})
         for reason, count in tally.dropped.items():
-            explained = min(missing, max(0, count - self._explained.get(run, {}).get(reason, 0)))
+            newly_dropped = max(0, count - dropped_before.get(reason, 0))
+            explained = min(missing, newly_dropped)
             self.drop(reason, explained)
             missing -= explained
-        self.drop("restart" if restarted or self.interrupted else self.own_reason, missing)
-        self.interrupted = False
-        self.open_at(tally, run)
+        return missing

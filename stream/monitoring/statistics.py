@@ -1,5 +1,7 @@
 """What a live run did, in memory that does not grow with its length."""
 
+import math
+
 import msgspec
 
 from ...engines.catalogue import UNFILTERED
@@ -26,7 +28,7 @@ class Distribution(msgspec.Struct):
     def percentile(self, percent: int) -> float | None:
         """By nearest rank."""
         counts = dict(self.counts)  # another thread may be adding
-        rank = -(-sum(counts.values()) * percent // 100)
+        rank = math.ceil(sum(counts.values()) * percent / 100)
         for value in sorted(counts):
             rank -= counts[value]
             if rank <= 0:
@@ -60,8 +62,13 @@ class Report(msgspec.Struct, frozen=True):
 
 
 def stage_durations_ms(captured_ns: int, stamps_ns: dict[str, int]) -> dict[str, float]:
-    times_ns = [captured_ns, *stamps_ns.values()]
-    return {stage: (times_ns[index + 1] - times_ns[index]) / 1e6 for index, stage in enumerate(stamps_ns)}
+    """Each stage runs from the end of the one before it."""
+    durations_ms = {}
+    start_ns = captured_ns
+    for stage, end_ns in stamps_ns.items():
+        durations_ms[stage] = (end_ns - start_ns) / 1e6
+        start_ns = end_ns
+    return durations_ms
 
 
 class Statistics(msgspec.Struct):
@@ -86,9 +93,11 @@ class Statistics(msgspec.Struct):
         durations_ms = stage_durations_ms(facts.captured_ns, facts.stamps_ns)
         for stage, duration_ms in durations_ms.items():
             self.stages.setdefault(stage, Distribution()).add(duration_ms)
-        self.latency.add(latency_ms := sum(durations_ms.values()))
+        latency_ms = sum(durations_ms.values())
+        self.latency.add(latency_ms)
         self.shown += 1
-        self.late += latency_ms > self.budget_ms
+        if latency_ms > self.budget_ms:
+            self.late += 1
         self.clock_error_ns = facts.clock_error_ns
         self.engines[facts.engine] = self.engines.get(facts.engine, 0) + 1
         if facts.filter_status and facts.filter_status.gpu_failure:
@@ -105,6 +114,9 @@ class Statistics(msgspec.Struct):
             self.skipped[what] = self.skipped.get(what, 0) + count
 
     def report(self, tally: Tally, restarts: int) -> Report:
+        skipped = dict(self.skipped)
+        if tally.unrecorded:
+            skipped["raw_recording"] = tally.unrecorded
         return Report(
             format_version=1,
             captured=self.counter.captured,
@@ -120,7 +132,7 @@ class Statistics(msgspec.Struct):
             runtime=self.runtime,
             restarts=restarts,
             malformed=tally.malformed,
-            skipped=self.skipped | ({"raw_recording": tally.unrecorded} if tally.unrecorded else {}),
+            skipped=skipped,
             failures=list(self.failures),
             gpu_failure=self.gpu_failure,
         )

@@ -22,9 +22,10 @@ SOURCE_CHOICES = f"a file, {choices(_SOURCES)}"
 
 def open_source(name: str, playback: Playback) -> Source:
     kind = find_class(name, __name__, _SOURCES, "unspeckle.sources")
-    if kind is None and re.match(r"\w\w+:/", name) and not os.path.exists(name):
-        raise UnspeckleError(f"unknown source {redacted(name)}; use {SOURCE_CHOICES}")
     if kind is None:
+        looks_like_url = re.match(r"\w\w+:/", name)  # one letter would be a drive on Windows
+        if looks_like_url and not os.path.exists(name):
+            raise UnspeckleError(f"unknown source {redacted(name)}; use {SOURCE_CHOICES}")
         from .file import FileSource
 
         kind = FileSource

@@ -28,7 +28,8 @@ class FileSource:
         return paced(self._timeline(), stop)
 
     def _timeline(self) -> Iterator[Picture]:
-        fps, start_s = self._playback.fps, 0.0
+        fps = self._playback.fps
+        start_s = 0.0  # of this pass through the file
         while True:
             for index, picture in enumerate(self._recording.pictures()):
                 time_s = start_s + (index / fps if fps else picture.time_s)

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from threading import Event
 from urllib.parse import unquote, urlsplit
 
@@ -31,11 +32,13 @@ class IgtlSource(ReconnectingSource):
     def connection(self, stop: Event) -> Iterator[Arrival]:
         self._device = self._named_device  # a restarted server may have other names
         try:
-            with self._connected(2) as server:
-                # An old server may hang up on a header that it does not know.
-                is_old = not self._has_worked and _hangs_up(server)
-                with self._connected(1) if is_old else server as server:
-                    yield from filter(None, map(self._arrival, read_messages(server.recv)))
+            with ExitStack() as stack:
+                server = stack.enter_context(self._connected(version=2))
+                if not self._has_worked and _hangs_up(server):  # as an old one may, on a header that it does not know
+                    server = stack.enter_context(self._connected(version=1))
+                for message in read_messages(server.recv):
+                    if arrival := self._arrival(message):
+                        yield arrival
             cause: object = "it closed the connection"
         except (OSError, FramingError) as error:
             cause = getattr(error, "strerror", None) or error
@@ -52,7 +55,7 @@ class IgtlSource(ReconnectingSource):
         arrived_ns = time.monotonic_ns()
         if message.kind != b"IMAGE":
             return Tracking(message.packed()) if message.intact else Malformed()
-        if self._device not in (None, message.device):
+        if self._device is not None and message.device != self._device:
             return None
         if not message.intact:
             return Dropped("corrupt")
@@ -64,7 +67,8 @@ class IgtlSource(ReconnectingSource):
             if self._has_worked:
                 return Malformed()
             raise UnspeckleError(f"cannot use {self._name}: {error} with igtl://HOST:PORT/DEVICE") from error
-        self._device, self._has_worked = message.device, True
+        self._device = message.device
+        self._has_worked = True
         return Capture(pixels, arrived_ns, seconds(message.timestamp), envelope)
 
 

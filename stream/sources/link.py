@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from threading import Event
 
+from ..frame import Frame
 from ..links.keys import load_keys
 from ..links.subscriber import Ending, Subscriber
 from ..monitoring.drop_counter import DropCounter
@@ -27,15 +28,22 @@ class LinkSource:
                     yield Malformed()
                 if isinstance(got, Ending):
                     return
-                if got and not (facts := got.frame.facts).warm_up:
-                    counter.enter(facts.tally, got.run, with_frame=True)
-                    while counter.dropped:
-                        yield Dropped(*counter.dropped.popitem())
-                    yield Capture(
-                        got.frame.pixels,
-                        facts.captured_ns,
-                        facts.source_time_s,
-                        facts.igtl,
-                        facts.used_bits,
-                        facts.pixel_aspect,
-                    )
+                if got is None or got.frame.facts.warm_up:
+                    continue
+                counter.enter(got.frame.facts.tally, got.run, with_frame=True)
+                while counter.dropped:
+                    reason, count = counter.dropped.popitem()
+                    yield Dropped(reason, count)
+                yield _capture(got.frame)
+
+
+def _capture(frame: Frame) -> Capture:
+    facts = frame.facts
+    return Capture(
+        frame.pixels,
+        facts.captured_ns,
+        source_time_s=facts.source_time_s,
+        igtl=facts.igtl,
+        bits=facts.used_bits,
+        pixel_aspect=facts.pixel_aspect,
+    )

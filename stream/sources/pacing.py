@@ -22,7 +22,16 @@ def paced(timeline: Iterable[Picture], stop: Event) -> Iterator[Capture]:
         if stop.wait(slack_s):
             return
         behind_ns = time.monotonic_ns() - due_ns
-        yield Capture(picture.pixels, due_ns, picture.time_s, None, picture.bits, picture.pixel_aspect, picture.fields)
-        stop.wait(min(picture.pixels.nbytes / SEND_BYTES_PER_S, slack_s / 2))  # decoding the next would slow its way
+        yield Capture(
+            picture.pixels,
+            due_ns,
+            source_time_s=picture.time_s,
+            bits=picture.bits,
+            pixel_aspect=picture.pixel_aspect,
+            fields=picture.fields,
+        )
+        # Decoding the next frame at once would take the cores from this one while it is being sent.
+        sending_s = picture.pixels.nbytes / SEND_BYTES_PER_S
+        stop.wait(min(sending_s, slack_s / 2))
         if behind_ns > CATCH_UP_NS:  # carry on from here, rather than race through the backlog
             start_ns += behind_ns

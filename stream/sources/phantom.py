@@ -16,9 +16,10 @@ from .pacing import paced
 class PhantomSource:
     def __init__(self, name: str, playback: Playback) -> None:
         cv2.setNumThreads(1)  # the cores are for the worker
-        size = [int(side) for side in name.partition(":")[2].split("x") if side] or [WIDTH, HEIGHT]
-        check_size(size[0], size[1], name)
-        self._phantom = Phantom(*size)
+        size = name.partition(":")[2]
+        width, height = map(int, size.split("x")) if size else (WIDTH, HEIGHT)
+        check_size(width, height, name)
+        self._phantom = Phantom(width, height)
         self._fps = playback.fps or ASSUMED_FPS
 
     def preview(self) -> Pixels:

@@ -34,4 +34,5 @@ class TimecodeSource(PhantomSource):
 
     def captures(self, stop: Event) -> Iterator[Capture]:
         for capture in super().captures(stop):
-            yield Capture(with_time(capture.pixels, now_ns := time.monotonic_ns()), now_ns, capture.source_time_s)
+            now_ns = time.monotonic_ns()
+            yield Capture(with_time(capture.pixels, now_ns), now_ns, capture.source_time_s)

@@ -2,12 +2,10 @@
 
 import gc
 import logging
-import math
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -17,15 +15,18 @@ from ...engines.pixels.arrays import checked
 from ..frame import Frame
 from ..links.keys import Keys
 from ..publisher import Feed
-from ..sources.contract import Capture, Dropped, Source, Tracking
+from ..sources.contract import Arrival, Capture, Dropped, Source, Tracking
 from ..sources.interlace import Deinterlacer
 from ..supervision.heartbeat import Heartbeat
 from ..supervision.run_state import RunState
+from .raw_recording import RawRecording
 from .time_limit import TimeLimit
 
 log = logging.getLogger(__name__)
 
 HINT_AFTER_S = 5.0
+CHECK_EVERY_S = 0.05
+LAST_READ_S = 0.2
 
 
 def run_acquire(
@@ -38,85 +39,99 @@ def run_acquire(
     record: Path | None,
     deinterlace: bool,
 ) -> None:
-    outcome: Future[None] = Future()
-    done, warming_up, progressive = Event(), Event(), Deinterlacer()
-    limit = TimeLimit(seconds, RunState.of_this_run(), source_waits=warming_up)
-
-    def publish(capture: Capture) -> None:
-        if limit.excludes(capture.captured_ns):
-            done.set()
-            return
-        raw = checked(capture.pixels)
-        facts = feed.publish(replace(capture, pixels=progressive(raw, capture.fields) if deinterlace else raw))
-        if recorder and not feed.recording_failure:
-            with noting_failure():
-                feed.unrecorded += not recorder.add(Frame(raw, facts), capture.fields)
-
-    @contextmanager
-    def noting_failure() -> Iterator[None]:
-        """The picture goes on without the recording."""
-        try:
-            yield
-        except UnspeckleError as error:
-            if not feed.recording_failure:
-                log.warning("--record has stopped: %s", error)
-            feed.recording_failure = error.cause[-255:]
-
-    def close_recording() -> None:
-        if recorder:
-            with noting_failure():
-                recorder.close()
-
-    def pump() -> None:
-        try:
-            if (first := source.preview()) is not None:
-                warming_up.set()
-                feed.send_warm_up(first)
-                feed.server.taken.wait()
-            for arrival in source.captures(done):
-                if done.is_set():
-                    break
-                if isinstance(arrival, Capture):
-                    publish(arrival)
-                elif isinstance(arrival, Dropped):
-                    feed.drop(arrival.reason, arrival.count)
-                elif isinstance(arrival, Tracking):
-                    feed.server.track([arrival.message])
-                else:
-                    feed.malformed += 1
-            outcome.set_result(None)
-        except BaseException as error:
-            outcome.set_exception(error)
-        done.set()
-
-    feed, recorder = Feed(address, keys, getattr(source, "hints", ())), None
+    feed = Feed(address, keys, getattr(source, "hints", ()))
     with closing(feed.server):
-        with ExitStack() as recording:
+        with ExitStack() as stack:
+            recording = None
             if record:
-                from ..files.recorder import Recorder
-
-                recorder = Recorder(record, lossless_only=True)
-                recording.enter_context(heartbeat.saving())
-                recording.callback(close_recording)
-            # On a thread of its own, because a read from a device whose cable is out may never return.
-            reader = threading.Thread(target=pump, name="source", daemon=True)
+                recording = RawRecording(record, feed)
+                stack.enter_context(heartbeat.saving())
+                stack.callback(recording.close)
+            reader = SourceReader(source, feed, recording, seconds, deinterlace)
             gc.freeze()
-            reader.start()
-            hint_at: float = time.monotonic() + HINT_AFTER_S
-            while not (done.wait(0.05) or stop.is_set()):
-                heartbeat.beat(worked=feed.captured > 0)
-                if not (feed.captured or warming_up.is_set()) and time.monotonic() > hint_at:
-                    log.warning("No frame from the source yet. Is it sending, and is its name right?")
-                    hint_at = math.inf
-                if limit.is_overdue():
-                    break
-            heartbeat.expect_long_task()
-            done.set()
-            reader.join(0.2)
-        if outcome.done():
-            outcome.result()
+            reader.run(stop, heartbeat)
+        reader.raise_any_failure()
         if not stop.is_set():
             feed.end()
             heartbeat.wait_for_end_of_run(stop)
     if feed.recording_failure:
         raise UnspeckleError(f"--record stopped early: {feed.recording_failure}", "what came before that is kept")
+
+
+class SourceReader:
+    """Reads on a thread of its own, because a read from a device whose cable is out may never return."""
+
+    def __init__(
+        self, source: Source, feed: Feed, recording: RawRecording | None, seconds: float | None, deinterlace: bool
+    ) -> None:
+        self._source = source
+        self._feed = feed
+        self._recording = recording
+        self._deinterlacer = Deinterlacer() if deinterlace else None
+        self._source_waits = Event()  # for the other stages to warm up, as a file can
+        self._limit = TimeLimit(seconds, RunState.of_this_run(), self._source_waits)
+        self._done = Event()
+        self._outcome: Future[None] = Future()
+
+    def run(self, stop: Event, heartbeat: Heartbeat) -> None:
+        """Until the source ends, the time is up, or `stop` is set."""
+        thread = threading.Thread(target=self._read, name="source", daemon=True)
+        thread.start()
+        started_at = time.monotonic()
+        has_hinted = False
+        while not (self._done.wait(CHECK_EVERY_S) or stop.is_set()):
+            heartbeat.beat(worked=self._feed.captured > 0)
+            is_silent = self._feed.captured == 0 and not self._source_waits.is_set()
+            if is_silent and not has_hinted and time.monotonic() - started_at > HINT_AFTER_S:
+                log.warning("No frame from the source yet. Is it sending, and is its name right?")
+                has_hinted = True
+            self._limit.start_if_all_are_ready()
+            if self._limit.is_overdue():
+                break
+        heartbeat.expect_long_task()
+        self._done.set()
+        thread.join(LAST_READ_S)
+
+    def raise_any_failure(self) -> None:
+        if self._outcome.done():
+            self._outcome.result()
+
+    def _read(self) -> None:
+        try:
+            self._warm_up()
+            for arrival in self._source.captures(self._done):
+                if self._done.is_set():
+                    break
+                self._pass_on(arrival)
+            self._outcome.set_result(None)
+        except BaseException as error:
+            self._outcome.set_exception(error)
+        self._done.set()
+
+    def _warm_up(self) -> None:
+        preview = self._source.preview()
+        if preview is not None:
+            self._source_waits.set()
+            self._feed.send_warm_up(preview)
+            self._feed.server.taken.wait()
+
+    def _pass_on(self, arrival: Arrival) -> None:
+        if isinstance(arrival, Capture):
+            self._publish(arrival)
+        elif isinstance(arrival, Dropped):
+            self._feed.drop(arrival.reason, arrival.count)
+        elif isinstance(arrival, Tracking):
+            self._feed.server.track([arrival.message])
+        else:
+            self._feed.malformed += 1
+
+    def _publish(self, capture: Capture) -> None:
+        self._limit.start_if_first_frame(capture.captured_ns)
+        if self._limit.excludes(capture.captured_ns):
+            self._done.set()
+            return
+        raw = checked(capture.pixels)
+        pixels = self._deinterlacer(raw, capture.fields) if self._deinterlacer else raw
+        facts = self._feed.publish(replace(capture, pixels=pixels))
+        if self._recording:
+            self._recording.add(Frame(raw, facts), capture.fields)

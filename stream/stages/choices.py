@@ -12,16 +12,22 @@ class Choices:
         self._status: FilterStatus | None = None
 
     def follow(self, status: FilterStatus | None) -> None:
-        self._status, ours = status or self._status, self._subscriber.choice
-        if status and status.choice and (not ours or status.choice.made_ns > ours.made_ns):
+        """Takes note of a frame's status. A display that has just restarted learns the latest choice from it."""
+        if status is None:
+            return
+        self._status = status
+        ours = self._subscriber.choice
+        if status.choice and (ours is None or status.choice.made_ns > ours.made_ns):
             self._subscriber.choice = status.choice
 
     def choose(self, engine: str | None, strength: float | None) -> None:
         """None leaves that one as it is."""
-        if not (status := self._status):
+        status = self._status
+        if status is None:
             return
-        was = self._subscriber.choice or EngineChoice(status.chosen, status.strength, 0)
-        made_ns = max(time.time_ns(), was.made_ns + 1)
+        before = self._subscriber.choice or EngineChoice(status.chosen, status.strength, made_ns=0)
         self._subscriber.choice = EngineChoice(
-            engine or was.engine, was.strength if strength is None else strength, made_ns
+            engine=engine or before.engine,
+            strength=before.strength if strength is None else strength,
+            made_ns=max(time.time_ns(), before.made_ns + 1),  # the latest, even if the clock was set back
         )

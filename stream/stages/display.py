@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -42,37 +43,35 @@ def run_display(plan: DisplayPlan, stop: Event, heartbeat: Heartbeat, conclude: 
     state = RunState.of_this_run()
     statistics = state.read("statistics", Statistics) or Statistics(plan.budget_ms, DropCounter("display_busy"))
     statistics.counter.interrupted = was_restarted()
-
-    def restarts() -> int:
-        # Only a supervisor knows of this stage's own restarts.
-        counted = state.read("restarts", int)
-        return statistics.counter.restarts if counted is None else counted
+    restarts = partial(_restarts, state, statistics)
 
     def finish() -> None:
         statistics.fail(receiver.tally.recording_failure)
         if statistics.counter.captured or receiver.ended or stop.is_set():
             conclude(statistics.report(receiver.tally, restarts()))
 
+    # However the loop ends, the stack closes the sinks first, as that can fail, and then gives the report.
     with ExitStack() as stack:
         subscriber = stack.enter_context(closing(Subscriber(plan.upstream, plan.keys)))
         receiver = FrameReceiver(subscriber, "display", plan.budget_ms, statistics.counter)
         trace = stack.enter_context(closing(Trace(plan.trace))) if plan.trace else None
         choices = Choices(subscriber)
-        saving = stack.enter_context(ExitStack())
-        stack.callback(finish)  # however the loop ends, and after the sinks, as closing one can fail
-        sinks = stack.enter_context(
-            closing(SinkGroup(SinkContext(statistics, plan.options, choices.choose, stop, trace)))
-        )
+        until_reported = stack.enter_context(ExitStack())
+        stack.callback(finish)
+        sinks = SinkGroup(SinkContext(statistics, plan.options, choices.choose, stop, trace))
+        stack.callback(sinks.close)
         stack.callback(heartbeat.expect_long_task)
         for name in plan.sinks:
-            if sinks.open(name).saves_on_close:
-                saving.enter_context(heartbeat.saving())
+            sink = sinks.open(name)
+            if sink.saves_on_close:
+                until_reported.enter_context(heartbeat.saving())
         _forward_tracking(plan, sinks, statistics, stack)
         if plan.metrics_port:
             from ..monitoring.metrics import serve_metrics
 
             serve_metrics(plan.metrics_port, statistics, restarts)
         gc.freeze()
+
         noted_at = 0.0
         for frame in frames_or_raw(receiver, plan.raw, plan.keys, stop, heartbeat):
             if frame.facts.warm_up:
@@ -82,15 +81,23 @@ def run_display(plan: DisplayPlan, stop: Event, heartbeat: Heartbeat, conclude: 
             statistics.fail(frame.facts.tally.recording_failure)
             choices.follow(frame.facts.filter_status)
             sinks.show(frame)
-            statistics.record(facts := frame.facts.stamped("sink"))
+
+            facts = frame.facts.stamped("sink")
+            statistics.record(facts)
             subscriber.took(facts)
             if trace:
                 trace.shown(facts)
-            if time.monotonic() - noted_at > NOTE_EVERY_S:
+            if time.monotonic() - noted_at > NOTE_EVERY_S:  # for the display that follows, should this one die
                 noted_at = time.monotonic()
                 state.write("statistics", statistics)
     if statistics.failures:
         raise UnspeckleError(f"not every frame was delivered: {'; '.join(statistics.failures)}")
+
+
+def _restarts(state: RunState, statistics: Statistics) -> int:
+    """Only a supervisor knows of this stage's own restarts. Without one, those of the stages before are counted."""
+    by_supervisor = state.read("restarts", int)
+    return statistics.counter.restarts if by_supervisor is None else by_supervisor
 
 
 def _forward_tracking(plan: DisplayPlan, sinks: SinkGroup, statistics: Statistics, stack: ExitStack) -> None:

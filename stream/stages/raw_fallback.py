@@ -11,7 +11,9 @@ from .receiver import FrameReceiver
 
 # A worker that is merely slow still answers every 100 ms. Its silence is counted in our own waits, as by the clock a
 # stall of ours would pass for one of its.
-WAIT_MS, SILENT_WAITS = 20, 11
+WAIT_MS = 20
+SILENT_WAITS = 11
+RAW_WAIT_MS = 5
 
 
 def frames_or_raw(
@@ -19,20 +21,28 @@ def frames_or_raw(
 ) -> Iterator[Frame]:
     """Raw frames have no filter status, so every sink takes them as UNFILTERED."""
     raw: Subscriber | None = None
-    link, silent_waits = receiver.subscriber.link, 0
+    link = receiver.subscriber.link
+    silent_waits = 0
     try:
         while not (stop.is_set() or receiver.ended):
             heartbeat.beat(worked=receiver.has_worked)
-            heard_ns = link.heard_ns
+            heard_before_ns = link.heard_ns
             frame = receiver.take(patience_ms=0 if raw else WAIT_MS)
-            silent_waits = silent_waits + 1 if link.heard_ns == heard_ns else 0
-            if raw and receiver.heard_a_frame:
+            if link.heard_ns == heard_before_ns:
+                silent_waits += 1
+            else:
+                silent_waits = 0
+
+            if raw is None:
+                worker_is_away = receiver.counter.captured > 0 and silent_waits >= SILENT_WAITS
+                if worker_is_away and raw_address:
+                    raw = Subscriber(raw_address, keys)
+                    receiver.counter.interrupted = True
+            elif receiver.heard_a_frame:  # the worker is back
                 raw.close()
                 raw = None
-            elif raw and not frame:
-                frame = receiver.take(raw, patience_ms=5)
-            elif raw_address and not raw and receiver.counter.captured and silent_waits >= SILENT_WAITS:
-                raw, receiver.counter.interrupted = Subscriber(raw_address, keys), True
+            elif frame is None:
+                frame = receiver.take(raw, patience_ms=RAW_WAIT_MS)
             if frame:
                 yield frame
     finally:

@@ -6,7 +6,7 @@ import msgspec
 
 from ..frame import Frame, Tally
 from ..links.requester import POLL_MS
-from ..links.subscriber import Ending, Subscriber
+from ..links.subscriber import Delivery, Ending, Subscriber
 from ..monitoring.drop_counter import DropCounter
 
 FRESH_MS = 15.0  # within this there is no newer frame to wait for
@@ -18,7 +18,8 @@ class FrameReceiver:
     ) -> None:
         self.subscriber = subscriber
         self.counter = counter or DropCounter(f"{stage}_busy")
-        self.ended = self.heard_a_frame = False
+        self.ended = False
+        self.heard_a_frame = False  # in the last `take`, even if it was refused
         self._stage = stage
         self._stale_after_ns = max(budget_ms, FRESH_MS) * 1e6
         self._upstream = Tally(0, 0)
@@ -35,32 +36,40 @@ class FrameReceiver:
         return self.counter.captured > 1
 
     def take(
-        self, subscriber: Subscriber | None = None, patience_ms: int = POLL_MS, *, of_any_age: bool = False
+        self, raw_fallback: Subscriber | None = None, patience_ms: int = POLL_MS, *, of_any_age: bool = False
     ) -> Frame | None:
-        """The next frame worth working on, or None if there is none yet."""
-        got = (subscriber or self.subscriber).receive(patience_ms)
+        """The next frame worth working on, or None if there is none yet. It comes from `raw_fallback`, if given."""
+        got = (raw_fallback or self.subscriber).receive(patience_ms)
         self.heard_a_frame = False
         if got is None:
             return None
         if isinstance(got, Ending):
-            self._upstream, self.ended = got.tally, True
-            self.counter.enter(got.tally, got.run, with_frame=False, raw_fallback=subscriber is not None)
+            self._upstream = got.tally
+            self.ended = True
+            self.counter.enter(got.tally, got.run, with_frame=False, raw_fallback=raw_fallback is not None)
             return None
+
         facts = got.frame.facts
         self._upstream = facts.tally
         frame = replace(got.frame, facts=facts.stamped(f"to_{self._stage}", got.received_ns))
         if facts.warm_up:
-            if facts.tally.captured == 0 == self.counter.captured:  # the feed is waiting for us
+            if facts.tally.captured == 0 and self.counter.captured == 0:  # the feed is waiting for us
                 self.counter.open_at(facts.tally, got.run)
             return frame
+
         self.heard_a_frame = True
         if self.counter.is_behind(facts.tally):
             return None
-        self.counter.enter(facts.tally, got.run, with_frame=True, raw_fallback=subscriber is not None)
-        # After a stall the frame in the socket is old, and a newer one is a request away.
-        # Never twice running, so that a budget too tight to meet cannot blank the picture.
-        self._just_refused = got.waited_ns > self._stale_after_ns and not (self._just_refused or of_any_age)
+        self.counter.enter(facts.tally, got.run, with_frame=True, raw_fallback=raw_fallback is not None)
+        self._just_refused = self._is_stale(got) and not of_any_age
         if self._just_refused:
             self.counter.drop("stale")
             return None
         return frame
+
+    def _is_stale(self, delivery: Delivery) -> bool:
+        """After a stall the frame in the socket is old, and a newer one is a request away.
+
+        It is never so twice running, so that a budget too tight to meet cannot blank the picture.
+        """
+        return delivery.waited_ns > self._stale_after_ns and not self._just_refused

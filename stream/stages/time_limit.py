@@ -13,20 +13,25 @@ class TimeLimit:
     """A live source cannot wait while the other stages load, so under `live` its time starts when they are ready."""
 
     def __init__(self, seconds: float | None, state: RunState, source_waits: Event) -> None:
-        self._seconds, self._state, self._source_waits = seconds, state, source_waits
+        self._seconds = seconds
+        self._state = state
+        self._source_waits = source_waits
         self._deadline_ns = state.read("deadline", int)  # from before a restart
 
-    def excludes(self, captured_ns: int) -> bool:
+    def start_if_first_frame(self, captured_ns: int) -> None:
         if self._is_to_start and self._starts_at_first_frame:
             self._start(captured_ns)
+
+    def start_if_all_are_ready(self) -> None:
+        if self._is_to_start and not self._starts_at_first_frame and self._state.is_claimed(ALL_READY):
+            self._start(time.monotonic_ns())
+
+    def excludes(self, captured_ns: int) -> bool:
         return self._deadline_ns is not None and captured_ns >= self._deadline_ns
 
     def is_overdue(self) -> bool:
         """To be asked regularly, as a source may stall."""
-        now_ns = time.monotonic_ns()
-        if self._is_to_start and not self._starts_at_first_frame and self._state.is_claimed(ALL_READY):
-            self._start(now_ns)
-        return self._deadline_ns is not None and now_ns > self._deadline_ns + _STALLED_NS
+        return self._deadline_ns is not None and time.monotonic_ns() > self._deadline_ns + _STALLED_NS
 
     @property
     def _is_to_start(self) -> bool:

@@ -37,29 +37,41 @@ def run_worker(
         following_tracking(upstream, keys, server.tracking_wanted, server.track),
     ):
         receiver = FrameReceiver(subscriber, "worker", budget_ms)
-        warm = all_ready = False
+        is_warm = False  # the first frame pays for compiling, so it is never shown
+        all_are_ready = False
         while not (stop.is_set() or receiver.ended):
             heartbeat.beat(worked=receiver.has_worked)
-            if not all_ready and (all_ready := server.taken.is_set()):
+            if not all_are_ready and server.taken.is_set():
+                all_are_ready = True
                 RunState.of_this_run().claim(ALL_READY)
-            if not (frame := receiver.take(of_any_age=not warm)):
+
+            frame = receiver.take(of_any_age=not is_warm)
+            if frame is None:
                 continue
             if live_filter.should_skip(frame.facts):
                 receiver.counter.drop("paced")
                 continue
-            if not warm:  # the first frame pays for compiling, so it is never shown
+            if not is_warm:
                 heartbeat.expect_long_task()
             clean = live_filter.process(frame, server.choice)
-            facts = msgspec.structs.replace(clean.facts, tally=receiver.tally, warm_up=frame.facts.warm_up or not warm)
+            is_warm_up = frame.facts.warm_up or not is_warm
+            facts = msgspec.structs.replace(clean.facts, tally=receiver.tally, warm_up=is_warm_up)
             server.publish(replace(clean, facts=facts))
             live_filter.review(frame, server.downstream_ms)
-            if not warm:
+
+            if not is_warm:
                 gc.freeze()  # so that no collection walks the libraries' objects in mid-frame
-                warm = True
-            # A recording starts when we ask for more, so let the display get ready first.
-            while frame.facts.warm_up and not (server.taken.wait(0.05) or stop.is_set()):
-                heartbeat.beat()
+                is_warm = True
+            if frame.facts.warm_up:
+                _wait_for_display(server, stop, heartbeat)
+
         heartbeat.expect_long_task()
         if receiver.ended:
             server.end(receiver.tally, GOODBYE_S)
             heartbeat.wait_for_end_of_run(stop)
+
+
+def _wait_for_display(server: FrameServer, stop: Event, heartbeat: Heartbeat) -> None:
+    """A file starts to play when we ask for the next frame, so the display must be ready before we do."""
+    while not (server.taken.wait(0.05) or stop.is_set()):
+        heartbeat.beat()

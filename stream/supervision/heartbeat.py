@@ -7,27 +7,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
+from typing import BinaryIO, NamedTuple, Self
 
 from .run_state import FOLDER_VARIABLE, STAGE_VARIABLE, RunState
 
-BEAT_EVERY_S, PATIENCE_S, LONG_TASK_S = 0.1, 1.0, 3600.0
+BEAT_EVERY_S = 0.1
+PATIENCE_S = 1.0
+LONG_TASK_S = 3600.0
 
-BEAT = struct.Struct("d?")  # when the next is due on the monotonic clock, and whether the stage has handled a frame
+_LAYOUT = struct.Struct("d?")
+
+
+class Beat(NamedTuple):
+    """What a stage's beat file holds."""
+
+    next_due_at: float  # on the monotonic clock
+    has_worked: bool  # the stage has handled a frame
+
+    def packed(self) -> bytes:
+        return _LAYOUT.pack(*self)
+
+    @classmethod
+    def unpacked(cls, stored: bytes) -> Self:
+        return cls(*_LAYOUT.unpack(stored))
 
 
 class Heartbeat:
     """Each stage's loop has one. Without a supervisor it does nothing."""
 
     def __init__(self) -> None:
-        self._stage = os.environ.get(STAGE_VARIABLE)
-        # Written in place, as making a file can wait on the disk.
-        self._file = Path(os.environ[FOLDER_VARIABLE], f"{self._stage}.beat").open("r+b", 0) if self._stage else None  # noqa: SIM115
-        self._written_at, self._has_worked = 0.0, False
         self.is_saving = False
+        self._stage = os.environ.get(STAGE_VARIABLE)
+        self._written_at = 0.0
+        self._has_worked = False
+        self._file: BinaryIO | None = None
+        if self._stage:
+            # Kept open and written in place, as making a file can wait on the disk.
+            self._file = Path(os.environ[FOLDER_VARIABLE], f"{self._stage}.beat").open("r+b", 0)  # noqa: SIM115
 
     def beat(self, *, worked: bool = False) -> None:
-        if time.monotonic() - self._written_at > BEAT_EVERY_S or worked > self._has_worked:
-            self._has_worked |= worked
+        is_first_work = worked and not self._has_worked
+        if is_first_work:
+            self._has_worked = True
+        if is_first_work or time.monotonic() - self._written_at > BEAT_EVERY_S:
             self._written_at = time.monotonic()
             self._write(PATIENCE_S)
 
@@ -54,4 +76,4 @@ class Heartbeat:
     def _write(self, patience_s: float) -> None:
         if self._file:
             self._file.seek(0)
-            self._file.write(BEAT.pack(time.monotonic() + patience_s, self._has_worked))
+            self._file.write(Beat(time.monotonic() + patience_s, self._has_worked).packed())

@@ -13,7 +13,8 @@ import psutil
 from .heartbeat import Heartbeat
 from .run_state import FOLDER_VARIABLE, SUPERVISOR_VARIABLE, RunState
 
-GRACE_S, WATCH_EVERY_S = 0.7, 0.05
+GRACE_S = 0.7  # for a stage to end by itself
+WATCH_EVERY_S = 0.05
 
 
 def stop_on_signals() -> Event:
@@ -26,7 +27,8 @@ def stop_on_signals() -> Event:
 
 def start_stage() -> tuple[Event, Heartbeat]:
     """What tells a stage's loop to stop, and what it shows its life with."""
-    stop, heartbeat = stop_on_signals(), Heartbeat()
+    stop = stop_on_signals()
+    heartbeat = Heartbeat()
     if folder := os.environ.get(FOLDER_VARIABLE):
         watched = (stop, heartbeat, Path(folder))
         threading.Thread(target=_watch_supervisor, args=watched, name="supervisor-watch", daemon=True).start()
@@ -34,22 +36,31 @@ def start_stage() -> tuple[Event, Heartbeat]:
 
 
 def _watch_supervisor(stop: Event, heartbeat: Heartbeat, folder: Path) -> None:
-    """By polling: on Windows, a thread that waits on standard input can hold up the loading of libraries."""
+    """When the run ends, asks this stage to stop, and ends its process if it does not."""
     state = RunState(str(folder))
-    with suppress(psutil.NoSuchProcess):
-        supervisor = psutil.Process(int(os.environ[SUPERVISOR_VARIABLE]))
-        while (
-            not state.is_claimed("ending") and supervisor.status() != psutil.STATUS_ZOMBIE and supervisor.is_running()
-        ):
-            time.sleep(WATCH_EVERY_S)
-    if not state.is_claimed("ending"):  # it was killed, and cannot tidy up
-        with suppress(OSError):
-            for path in folder.iterdir():
-                if path.suffix in (".link", ".beat", ".note"):
-                    path.unlink(missing_ok=True)
-            folder.rmdir()
+    _wait_for_ending_or_death(state)
+    if not state.is_claimed("ending"):  # the supervisor was killed, and cannot tidy up
+        _remove_run_folder(folder)
     stop.set()
     time.sleep(GRACE_S)
     while heartbeat.is_saving:
         time.sleep(GRACE_S)
     os._exit(1)
+
+
+def _wait_for_ending_or_death(state: RunState) -> None:
+    """By polling: on Windows, a thread that waits on standard input can hold up the loading of libraries."""
+    with suppress(psutil.NoSuchProcess):
+        supervisor = psutil.Process(int(os.environ[SUPERVISOR_VARIABLE]))
+        while not state.is_claimed("ending"):
+            if supervisor.status() == psutil.STATUS_ZOMBIE or not supervisor.is_running():
+                return
+            time.sleep(WATCH_EVERY_S)
+
+
+def _remove_run_folder(folder: Path) -> None:
+    with suppress(OSError):
+        for path in folder.iterdir():
+            if path.suffix in (".link", ".beat", ".note"):
+                path.unlink(missing_ok=True)
+        folder.rmdir()
