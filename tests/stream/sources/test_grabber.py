@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -25,7 +26,20 @@ def as_yuyv(grey):
     return np.dstack([luma, np.full_like(luma, 128)]).tobytes()
 
 
-ENCODERS = {"GREY": np.ndarray.tobytes, "YUYV": as_yuyv, "MJPG": lambda grey: cv2.imencode(".jpg", grey)[1].tobytes()}
+def as_jpeg(grey):
+    return cv2.imencode(".jpg", grey)[1].tobytes()
+
+
+def as_h264(grey):
+    encoder = av.CodecContext.create("libx264", "w")
+    encoder.height, encoder.width = grey.shape
+    encoder.pix_fmt = "yuv420p"
+    encoder.options = {"tune": "zerolatency", "qp": "1"}
+    (packet,) = encoder.encode(av.VideoFrame.from_ndarray(grey, "gray").reformat(format="yuv420p"))
+    return bytes(packet)
+
+
+ENCODERS = {"GREY": np.ndarray.tobytes, "YUYV": as_yuyv, "MJPG": as_jpeg, "H264": as_h264}
 
 
 class Grabber:
@@ -64,9 +78,9 @@ def grabber(driver, tmp_path):
 
 
 def wait_for_picture(next_frame, width):
-    frame = next_frame(lambda frame: frame.pixels.shape[1] == width)
+    """With the driver's time on it, which FFmpeg's parser gives to all but the first frame of H.264."""
+    frame = next_frame(lambda frame: frame.pixels.shape[1] == width and frame.facts.source_time_s is not None)
     assert difference(frame.pixels, picture(width)).max() <= 2
-    assert frame.facts.source_time_s is not None
 
 
 def wait_for_line(process, words):
@@ -79,7 +93,7 @@ def test_a_grabber_can_be_unplugged_again_and_again(grabber, acquire):
     grabber.connect("YUYV", 64)
     process, next_frame = acquire(DEVICE, env=grabber.environment)
     wait_for_picture(next_frame, 64)
-    for number, fourcc in enumerate([*ENCODERS] * 2):
+    for number, fourcc in enumerate([*ENCODERS, "YUYV"]):
         grabber.unplug()
         assert "No such device" in wait_for_line(process, "Lost the source")
         width = 80 + 16 * number
