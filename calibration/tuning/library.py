@@ -19,6 +19,7 @@ from .search import RFU_LA, SEARCHES, Solution, minimise
 SIDE_PX = 144
 REAL_GRAIN_SHARE = 0.3
 PAPER_CASE_EVERY = 8
+CLEAN_PSNR_DB = 45  # from here on a case has nothing to remove
 START = np.array([0.55, 0.8, 0.6, 0.4, 0.8, 0.5, 0.9, 0.65])
 BIAS_REACH = 1.5
 PULL_DB = 0.4  # towards START. Many settings are about equally good, and the mean of far-apart ones is not.
@@ -42,9 +43,12 @@ class Case:
 
 def make_cases(scans: Sequence[Pixels], count: int, seed: int) -> list[Case]:
     """Simulated speckle. With scans, some of it has their grain, and some cases are the paper's noise on them."""
-    rng, grains, cases = np.random.default_rng([seed, 8]), grain_filters(scans), list[Case]()
+    rng = np.random.default_rng([seed, 8])
+    grains = grain_filters(scans)
+    cases: list[Case] = []
     while len(cases) < count:
-        if scans and len(cases) % PAPER_CASE_EVERY == PAPER_CASE_EVERY - 1:
+        is_paper_case = bool(scans) and len(cases) % PAPER_CASE_EVERY == PAPER_CASE_EVERY - 1
+        if is_paper_case:
             image = resized(scans[int(rng.integers(len(scans)))], 2 * SIDE_PX)
             pair = 255 * np.stack([with_uniform_noise(rng, image, rng.choice(HYBRID_VARIANCES)), image])
         else:
@@ -52,9 +56,9 @@ def make_cases(scans: Sequence[Pixels], count: int, seed: int) -> list[Case]:
             pair = np.stack([scene.speckled, scene.truth], dtype=np.float32)
         start = (pair.shape[1] - SIDE_PX) // 2
         noisy, clean = np.ascontiguousarray(pair[:, start : start + SIDE_PX, start : start + SIDE_PX])
-        if cv2.PSNR(noisy, clean, 255) < 45:  # else there is nothing to remove
+        if cv2.PSNR(noisy, clean, 255) < CLEAN_PSNR_DB:
             cases.append(Case(noisy, clean, estimate_noise(noisy)))
-        elif scans and len(cases) % PAPER_CASE_EVERY == PAPER_CASE_EVERY - 1:
+        elif is_paper_case:
             scans = scans[1:]  # so that black scans cannot hold this up for ever
     return cases
 
@@ -76,6 +80,6 @@ def learn(cases: Sequence[Case], evaluations: int, seed: int, advance: Callable[
         engine = shifted(place)
         return -sum(case.psnr_db(engine.predict(case.noise)) for case in cases[::3])
 
-    return shifted(
-        minimise(SEARCHES[RFU_LA], cost, np.full(len(START), 0.5), evaluations, np.random.default_rng(seed)).place
-    )
+    unshifted = np.full(len(START), 0.5)
+    best = minimise(SEARCHES[RFU_LA], cost, unshifted, evaluations, np.random.default_rng(seed))
+    return shifted(best.place)
