@@ -19,13 +19,16 @@ def tile_size(height: int, width: int) -> tuple[int, int]:
 
 def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:
     """Where each tile starts, and where its own part does."""
-    for start in range(0, length - side + SIDE_PX - 2 * MARGIN_PX, SIDE_PX - 2 * MARGIN_PX):
-        yield min(start, length - side), start and start + MARGIN_PX
+    stride = SIDE_PX - 2 * MARGIN_PX
+    for start in range(0, length - side + stride, stride):
+        own_start = start + MARGIN_PX if start else 0
+        yield min(start, length - side), own_start
 
 
 def in_tiles(work: Callable[[Place], Floats], size: tuple[int, int]) -> Floats:
     """`work` gives the result for a place that is of `tile_size`."""
-    (height, width), (down, across) = size, tile_size(*size)
+    height, width = size
+    down, across = tile_size(height, width)
     if (down, across) == size:
         return work(np.s_[:, :])
     result = np.empty(size, np.float32)

@@ -52,7 +52,8 @@ def nearness(sigma: float) -> Floats:
 
 
 def _means(values: Floats, one: Floats, other: Floats, sigma: float, bands: Bands) -> Floats:
-    near, out = nearness(sigma), np.empty(values.shape, np.float32)
+    near = nearness(sigma)
+    out = np.empty(values.shape, np.float32)
     margins = (len(near) // 2,) * 4
     padded = (cv2.copyMakeBorder(plane, *margins, cv2.BORDER_REFLECT_101) for plane in (values, one, other))
     bands.run(guided_means, len(out), *padded, near, out)

@@ -30,9 +30,13 @@ def pearson_means(strips: Floats, scales: Floats, patch: int, search: int, out: 
     `strips` and `scales` have a margin of `patch` + `search` all round. The patch sums are running sums, down and
     then across, so the cost does not depend on the patch's size.
     """
-    side, offsets, length = 2 * patch + 1, 2 * search + 1, out.shape[1]
-    wide, own = length + 2 * patch * LANES, search * LANES
-    totals, weights = out[top:bottom], np.zeros((bottom - top, length), np.float32)
+    side = 2 * patch + 1
+    offsets = 2 * search + 1
+    length = out.shape[1]
+    wide = length + 2 * patch * LANES  # a row with the patches' margins
+    own = search * LANES  # where that starts
+    totals = out[top:bottom]
+    weights = np.zeros((bottom - top, length), np.float32)
     totals[:] = 0
     columns, sums = np.empty((offsets, wide + LANES), np.float32), np.empty(length + LANES, np.float32)
     for down in range(offsets):
@@ -56,11 +60,8 @@ def pearson_means(strips: Floats, scales: Floats, patch: int, search: int, out: 
                     for x in range(LANES):
                         sums[x] += part[x]
                 ahead = column[side * LANES :]
-                values, total, weight = (
-                    strips[row + patch + down, at + patch * LANES :],
-                    totals[row - top],
-                    weights[row - top],
-                )
+                values = strips[row + patch + down, at + patch * LANES :]
+                total, weight = totals[row - top], weights[row - top]
                 for x in range(length):
                     distance = sums[x]
                     sums[x + LANES] = distance + (ahead[x] - column[x])

@@ -1,5 +1,7 @@
 """The maximum-likelihood filter for u = v + √v·n, local and non-local."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +15,7 @@ from .ranges import check_ranges
 
 BLACK_GUARD = 32.0  # grey levels added under the Pearson distance; log compression leaves dark speckle strong
 MEAN_WINDOW = 41
+CACHE_LINE_BYTES = 64
 
 
 def most_likely(mean_square: Floats, variance: float) -> Floats:
@@ -23,7 +26,8 @@ def most_likely(mean_square: Floats, variance: float) -> Floats:
 def _aligned(rows: int, columns: int) -> Floats:
     """NumPy's own large arrays start in mid cache line, so that every other vector load would straddle two."""
     spare = np.empty(rows * columns + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
+    start = -spare.ctypes.data % CACHE_LINE_BYTES // spare.itemsize
+    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 def _variance_of_n(image: Floats, tissue: Pixels | None) -> float:
@@ -34,8 +38,8 @@ def _variance_of_n(image: Floats, tissue: Pixels | None) -> float:
 def _estimate(image: Floats, mean_square: Floats, variance: float) -> Floats:
     """Where there is less spread than the model expects, as in fluid, its correction would darken the image."""
     mean = cv2.blur(image, (7, 7))
-    there = (cv2.blur(image * image, (7, 7)) - mean * mean).clip(0) / (mean + 1e-3)
-    return most_likely(mean_square, np.minimum(4 * there, variance))
+    local_variance = (cv2.blur(image * image, (7, 7)) - mean * mean).clip(0) / (mean + 1e-3)
+    return most_likely(mean_square, np.minimum(4 * local_variance, variance))
 
 
 class LocalLikelihood(Filter, frozen=True, tag="mlnlm-local"):
@@ -68,13 +72,15 @@ class NonLocalLikelihood(Filter, frozen=True, tag="mlnlm"):
         return np.asarray(np.minimum(estimate * given / found, 255))
 
     def mean_square(self, image: Floats, h_squared: float, bands: Bands) -> Floats:
-        (height, width), margin = image.shape, self.patch_radius + self.search_radius
-        strip = -(-width // LANES)
+        height, width = image.shape
+        margin = self.patch_radius + self.search_radius
+        strip = math.ceil(width / LANES)
         padded = np.pad(image, ((margin, margin), (margin, margin + strip * LANES - width)), "reflect")
+        # As (row, column within a strip, strip), each strip with its margins.
         view = sliding_window_view(padded, strip + 2 * margin, 1)[:, ::strip].swapaxes(1, 2)
-        strips, scales, means = (
-            _aligned(rows, columns * LANES) for rows, columns in (*[view.shape[:2]] * 2, (height, strip))
-        )
+        rows, columns = view.shape[:2]
+        strips, scales = _aligned(rows, columns * LANES), _aligned(rows, columns * LANES)
+        means = _aligned(height, strip * LANES)
         strips.reshape(view.shape)[:] = view
         np.divide(np.float32(1 / h_squared), np.add(strips, np.float32(BLACK_GUARD), scales), scales)
         bands.run(pearson_means, height, strips, scales, self.patch_radius, self.search_radius, means)

@@ -9,10 +9,14 @@ from .regions import Box
 BAND = 16  # grey levels
 SAMPLES = 3000
 OFF_TINT = 11  # in chroma levels; JPEG's noise stays below it
+FEWEST_IN_BAND = 5
+CLUSTER_SHARE = 8  # one sample in so many of a band makes a cluster
+FIRST_REACH_PER_LEVEL = 0.6  # a picture may have no dark tissue to start from, so its first band may be further off
+NOISE_PERCENTILE, LIMIT_PER_NOISE = 35, 5
 
 
-def _tint(samples: Pixels) -> Pixels:
-    """The tissue's chroma at each luma, as (256, 2).
+def _tint_curve(samples: Pixels) -> Pixels:
+    """The tissue's chroma at each luma, as (256, 2). Each sample is luma, Cr and Cb, with 0 for no chroma.
 
     A tint is an unbroken curve from black. Following it upwards passes Doppler by, even where
     Doppler has most of the pixels.
@@ -21,37 +25,48 @@ def _tint(samples: Pixels) -> Pixels:
     bands = samples[:, 0] // BAND
     for band in range(256 // BAND):
         found = samples[bands == band]
-        if len(found) < 5:
+        if len(found) < FEWEST_IN_BAND:
             continue
-        last = points[-1]
-        expected = last[1:] * np.minimum(found[:, :1] / max(last[0], BAND), 2)
-        reach = OFF_TINT + 0.6 * band * BAND * (len(points) == 1)  # a picture may have no dark tissue to start from
-        distances = np.abs(found[:, 1:] - expected).max(1)
-        anchor = np.argpartition(distances, len(found) // 8)[len(found) // 8]  # in the nearest sizeable cluster
+        luma, chroma = found[:, :1], found[:, 1:]
+        last_luma, last_chroma = points[-1][0], points[-1][1:]
+        expected = last_chroma * np.minimum(luma / max(last_luma, BAND), 2)  # chroma grows with luma
+        reach: float = OFF_TINT
+        if len(points) == 1:
+            reach += FIRST_REACH_PER_LEVEL * band * BAND
+        distances = np.abs(chroma - expected).max(1)
+        rank = len(found) // CLUSTER_SHARE
+        anchor = np.argpartition(distances, rank)[rank]  # a sample of the nearest cluster
         if distances[anchor] <= reach:
-            points.append(found[np.abs(found[:, 1:] - found[anchor, 1:]).max(1) <= 3 + band / 2].mean(0))
-    luma, *chroma = np.transpose(points)
-    return np.stack([np.interp(np.arange(256), luma, each) for each in chroma], 1)
+            cluster_radius = 3 + band / 2
+            points.append(found[np.abs(chroma - chroma[anchor]).max(1) <= cluster_radius].mean(0))
+    lumas, *chromas = np.transpose(points)
+    return np.stack([np.interp(np.arange(256), lumas, each) for each in chromas], 1)
+
+
+def _tissue_samples(rgb: Pixels, tissue: Pixels) -> Pixels:
+    """As (N, 3), without the background and panels, which are flat."""
+    stride = max(1, int((tissue.size / SAMPLES) ** 0.5))
+    samples, beside = rgb[:-2:stride, :-2:stride], rgb[2::stride, 2::stride]
+    is_flat = (samples == beside).all(2)
+    return np.asarray(samples[(tissue[:-2:stride, :-2:stride] > 0) & ~is_flat])
 
 
 class Tint:
     """The tissue's own colour at each brightness, which is none on a grey picture."""
 
     def __init__(self, rgb: Pixels, tissue: Pixels) -> None:
-        step = max(1, int((tissue.size / SAMPLES) ** 0.5))
-        samples, beside = rgb[:-2:step, :-2:step], rgb[2::step, 2::step]
-        picked = samples[
-            (tissue[:-2:step, :-2:step] > 0) & (samples != beside).any(2)
-        ]  # background and panels are flat
-        curve, noise = np.zeros((256, 2)), 0.0
-        if (picked != picked[:, :1]).any():
+        picked = _tissue_samples(rgb, tissue)
+        curve = np.zeros((256, 2))
+        noise = 0.0
+        is_grey = (picked == picked[:, :1]).all()
+        if not is_grey:
             samples = cv2.cvtColor(picked[None], cv2.COLOR_RGB2YCrCb)[0] - np.array([0.0, 128, 128])
-            curve = _tint(samples)
+            curve = _tint_curve(samples)
             # Codecs keep chroma at half size, so on a tint it lags the speckle.
             strays = np.abs(samples[:, 1:] - curve[samples[:, 0].astype(int)]).max(1)
-            noise = float(np.percentile(np.append(strays[strays < OFF_TINT], 0), 35))
-        self.table = (np.rint(curve + 128).clip(0, 255) @ (1, 256)).astype(np.int32)
-        self.limit = int(OFF_TINT + 5 * noise)
+            noise = float(np.percentile(np.append(strays[strays < OFF_TINT], 0), NOISE_PERCENTILE))
+        self.table = (np.rint(curve + 128).clip(0, 255) @ (1, 256)).astype(np.int32)  # Cr + 256 · Cb for each luma
+        self.limit = int(OFF_TINT + LIMIT_PER_NOISE * noise)
 
     def coloured(self, frame: Pixels, box: Box, luma: Pixels) -> Pixels:
         """255 where an 8-bit pixel in the box is off the tint."""

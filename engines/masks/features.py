@@ -17,7 +17,9 @@ def overlay_features(luma: Pixels) -> Pixels:
     padded = cv2.copyMakeBorder(luma, 0, -height % STRIDE + 1, 0, -width % STRIDE + 1, cv2.BORDER_REFLECT_101)
     luma = padded[:-1, :-1]
     thin = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((THIN_PX, THIN_PX), np.uint8))
-    planes = (luma, thin, cv2.absdiff(luma, padded[:-1, 1:]), cv2.absdiff(luma, padded[1:, :-1]))
+    step_across, step_down = cv2.absdiff(luma, padded[:-1, 1:]), cv2.absdiff(luma, padded[1:, :-1])
+    planes = (luma, thin, step_across, step_down)
+    # The maximum of each two rows, and then of each two columns.
     pairs = cv2.merge([cv2.max(plane[::2], plane[1::2]) for plane in planes])
     pairs = pairs.view(np.uint32)[..., 0]  # so that NumPy moves four planes at a time
     left, right = (np.ascontiguousarray(pairs[:, start::2]).view(np.uint8) for start in (0, 1))

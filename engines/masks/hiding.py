@@ -16,19 +16,27 @@ def without_graphics(luma: Pixels, graphics: Pixels) -> Pixels:
     x, y, width, height = cv2.boundingRect(graphics)
     if not width:
         return luma
-    top, left = (max(0, start - start % CELL - _MARGIN_PX) for start in (y, x))
-    near, result = np.s_[top : y + height + _MARGIN_PX, left : x + width + _MARGIN_PX], luma.copy()
-    patch, hidden = result[near], graphics[near]
-    seen = (hidden[::2, ::2] == 0).astype(np.float32)
+    top = max(0, y - y % CELL - _MARGIN_PX)
+    left = max(0, x - x % CELL - _MARGIN_PX)
+    around_graphics = np.s_[top : y + height + _MARGIN_PX, left : x + width + _MARGIN_PX]
+    result = luma.copy()
+    patch, hidden = result[around_graphics], graphics[around_graphics]
 
-    def spread(samples: Floats) -> Floats:
-        """Close neighbours where there are some, else wider ones."""
-        whole = cv2.copyMakeBorder(samples, 0, len(samples) % 2, 0, samples.shape[1] % 2, cv2.BORDER_CONSTANT)
-        cells = cv2.resize(whole, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        close, wide = (cv2.blur(cells, (side, side), borderType=cv2.BORDER_CONSTANT) for side in (NEAR, FAR))
-        return np.asarray(close + FAR_WEIGHT * wide)
-
-    means = (spread(patch[::2, ::2] * seen) + OWN_WEIGHT * patch[::CELL, ::CELL]) / (spread(seen) + OWN_WEIGHT)
-    smooth = cv2.resize(np.rint(means).clip(0).astype(luma.dtype), None, fx=CELL, fy=CELL)
-    cv2.copyTo(smooth[: len(patch), : patch.shape[1]], hidden, patch)
+    is_seen = (hidden[::2, ::2] == 0).astype(np.float32)  # every other row and column is enough
+    # A cell's own grey counts a little, for where nothing near it is seen.
+    sums = _spread(patch[::2, ::2] * is_seen) + OWN_WEIGHT * patch[::CELL, ::CELL]
+    weights = _spread(is_seen) + OWN_WEIGHT
+    means = np.rint(sums / weights).clip(0).astype(luma.dtype)
+    smooth = cv2.resize(means, None, fx=CELL, fy=CELL)
+    cv2.copyTo(smooth[: patch.shape[0], : patch.shape[1]], hidden, patch)
     return result
+
+
+def _spread(samples: Floats) -> Floats:
+    """For each cell, the mean of its close neighbours, and a little of the wider ones for where those are hidden."""
+    rows, columns = samples.shape
+    even = cv2.copyMakeBorder(samples, 0, rows % 2, 0, columns % 2, cv2.BORDER_CONSTANT)
+    cells = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    close = cv2.blur(cells, (NEAR, NEAR), borderType=cv2.BORDER_CONSTANT)
+    wide = cv2.blur(cells, (FAR, FAR), borderType=cv2.BORDER_CONSTANT)
+    return np.asarray(close + FAR_WEIGHT * wide)

@@ -27,14 +27,17 @@ def off_tint(rows: Pixels, left: int, top: int, luma: Pixels, tint: Pixels, limi
     `tint` holds both for each luma, plus 128, as Cr + 256 · Cb.
     """
     height, width = luma.shape
-    expected, is_grey = np.full(width, _GREY, np.uint16), (tint == _GREY).all()
+    expected = np.full(width, _GREY, np.uint16)
+    is_grey = (tint == _GREY).all()
     reds, blues = np.empty(width, np.uint8), np.empty(width, np.uint8)
     for y in range(height):
         pixels, grey, found = rows[top + y, 3 * left :], luma[y], out[y]
         for x in range(width):
             reds[x], blues[x] = pixels[np.uint64(3 * x)], pixels[np.uint64(3 * x + 2)]
-        for x in range(0 if is_grey else width):
-            expected[x] = tint[grey[x]]
+        if not is_grey:
+            for x in range(width):
+                expected[x] = tint[grey[x]]
+        # The casts keep each step in 16 bits, so that a vector holds more pixels.
         for x in range(width):
             red = int16(int16(int16(int16(reds[x]) - int16(grey[x])) * int16(RED_WEIGHT)) >> 7)
             blue = int16(int16(int16(int16(blues[x]) - int16(grey[x])) * int16(BLUE_WEIGHT)) >> 7)
@@ -86,6 +89,7 @@ def _outside_runs(luma: Pixels, out: Pixels) -> None:
             to_go[x] = max(uint8(max(to_go[x], uint8(1)) - 1), uint8(RUN_PX * (length[x] >= RUN_PX - 1)))
         if y < 0:
             continue
+        # Across, a run is where 16 neighbours in a row are the same. Two passes of the least find and widen it.
         row, result, same_as_next = luma[y], out[y], line[RUN_PX - 1 :]
         line[:_REACH], line[_REACH : RUN_PX - 1] = 0, 255
         same_as_next[width - 1 : width - 1 + _REACH], same_as_next[width - 1 + _REACH :] = 255, 0
@@ -114,7 +118,8 @@ def without_plain(luma: Pixels, inside: Pixels, solid: Pixels, watched: Pixels, 
         band, row, free = bands[y // BAND_ROWS + BAND_REACH], luma[y], out[y]
         for x in range(width):
             band[x] = min(band[x], uint8(row[x] | free[x]))
-    darkest, scratch, count = np.empty(width + RUN_PX, np.uint8), np.empty(width + RUN_PX, np.uint8), 0
+    darkest, scratch = np.empty(width + RUN_PX, np.uint8), np.empty(width + RUN_PX, np.uint8)
+    count = 0
     for y in range(height):
         if y % BAND_ROWS == 0:
             at, own = y // BAND_ROWS, darkest[_REACH:]
@@ -123,7 +128,10 @@ def without_plain(luma: Pixels, inside: Pixels, solid: Pixels, watched: Pixels, 
             for x in range(width):
                 own[x] = min(a[x], b[x], c[x], d[x], e[x])
             _least_of_sixteen(darkest, scratch)
-        row, free, area, kept, counted, in_row = luma[y], out[y], inside[y], solid[y], watched[y], np.uint16(0)
+        row, free = luma[y], out[y]
+        area, kept, counted = inside[y], solid[y], watched[y]
+        in_row = np.uint16(0)
+        # A pixel with the grey of the darkest run near it is plain too. 255 stands for no run.
         for x in range(width):
             free[x] &= 255 * ((row[x] != min(darkest[x], darkest[x + 1])) | (row[x] == 255))
         for x in range(width):
@@ -143,14 +151,17 @@ def panel_edges(samples: Pixels, cells: Pixels, cell: int, out: Pixels) -> None:
     height, width = samples.shape
     rows, columns = cell // SAMPLE_DOWN, cell // SAMPLE_ACROSS  # of samples in a cell
     for y in range(1, height - 1):
-        chosen, above, row, below, top, bottom = cells[y // rows], samples[y - 1], samples[y], samples[y + 1], 0, 0
+        chosen = cells[y // rows]
+        above, row, below = samples[y - 1], samples[y], samples[y + 1]
+        top = bottom = 0  # how far a panel's top or bottom edge has run so far, in pixels
         for column in range(min(len(chosen), (width - 1) // columns)):
             if not chosen[column]:
                 top = bottom = 0
                 continue
             for x in range(column * columns, (column + 1) * columns):
                 grey = int64(row[x])
-                up, down, is_level = grey - above[x], grey - below[x], grey == row[x + 1]
+                up, down = grey - above[x], grey - below[x]
+                is_level = grey == row[x + 1]
                 top = (top + SAMPLE_ACROSS) * (is_level & (abs(up) > EDGE_STEP) & (down == 0))
                 bottom = (bottom + SAMPLE_ACROSS) * (is_level & (abs(down) > EDGE_STEP) & (up == 0))
                 if max(top, bottom) >= EDGE_PX:
@@ -164,21 +175,25 @@ def subtract_graphics(tissue: Pixels, halved: Pixels, coloured: Pixels, clear: P
     `coloured` may be empty. Returns how much of the tissue it covers.
     """
     height, width = tissue.shape
-    doubled, near, count = np.empty(halved.shape[1], np.uint16), np.zeros(width + 2, np.uint8), 0
+    doubled = np.empty(halved.shape[1], np.uint16)
+    near = np.zeros(width + 2, np.uint8)  # coloured tissue in this row or the next ones, with a margin
+    count = 0
     for y in range(height):
         half, found, own, left = halved[y // 2], graphics[y], tissue[y], clear[y]
         for x in range(len(half)):
-            doubled[x] = half[x] * 257
+            doubled[x] = half[x] * 257  # the same byte twice
         drawn = doubled.view(np.uint8)
         if len(coloured):
-            up, down, in_row = max(y - 1, 0), min(y + 1, height - 1), np.uint16(0)
-            a, b, c, above, below = coloured[up], coloured[y], coloured[down], tissue[up], tissue[down]
+            up, down = max(y - 1, 0), min(y + 1, height - 1)
+            in_row = np.uint16(0)
+            colour_above, colour, colour_below = coloured[up], coloured[y], coloured[down]
+            above, below = tissue[up], tissue[down]
             for x in range(width):
-                near[x + 1] = (a[x] & above[x]) | (b[x] & own[x]) | (c[x] & below[x])
+                near[x + 1] = (colour_above[x] & above[x]) | (colour[x] & own[x]) | (colour_below[x] & below[x])
             for x in range(width):
-                drawn[x] |= b[x] | near[x] | near[x + 1] | near[x + 2]
+                drawn[x] |= colour[x] | near[x] | near[x + 1] | near[x + 2]
             for x in range(width):
-                in_row = np.uint16(in_row + (b[x] & own[x] & 1))
+                in_row = np.uint16(in_row + (colour[x] & own[x] & 1))
             count += int(in_row)
         for x in range(width):
             found[x], left[x] = drawn[x], own[x] & (drawn[x] ^ 255)

@@ -1,5 +1,6 @@
 """Finds text, calipers and lines over tissue, with a small network on the CPU."""
 
+import math
 import os
 from functools import cache
 from typing import Any
@@ -22,6 +23,7 @@ MOST_TILED = 0.35  # of all tiles: beyond that, the whole picture is quicker
 # A change of sharpness, in grey levels, calls for a look if it is so many times the tissue's own, within limits.
 UNUSUAL_CHANGE, CHANGE_LIMITS = 2.0, (24, 48)
 CRISP = 60  # a graphic that is less sharp may be speckle, or may go without a sharp change
+SPARE_BATCH_EVERY_FRAMES = 3  # even with no tile due, which catches what fades in slowly
 _CELL = 8
 _BATCH_ROWS = TILES_AT_ONCE * (TILE // 2 + CONTEXT)
 _BESIDE = np.ones((2 * BESIDE_REACH + 1, 2 * BESIDE_REACH + 1), np.uint8)
@@ -48,7 +50,8 @@ class OverlayNetwork:
 
     def find(self, luma: Pixels, before: Pixels, *, tiled: bool = False) -> Pixels:
         """255 on graphics, at half size. `before` is the last result there. `tiled` takes a column of whole batches."""
-        request, (height, width) = self._tiles if tiled else self._whole, before.shape
+        request = self._tiles if tiled else self._whole
+        height, width = before.shape
         features = overlay_features(luma)
 
         def infer(place: Place) -> Floats:
@@ -62,6 +65,7 @@ class OverlayNetwork:
 
 
 def judged(logits: Floats, before: Pixels) -> Pixels:
+    """255 on graphics. What was one `before` needs a little less to stay one."""
     sure: Pixels = _above(logits, SURE) | (before & _above(logits, SURE - HYSTERESIS))
     likely: Pixels = _above(logits, LIKELY) | (before & _above(logits, LIKELY - HYSTERESIS))
     # Doubtful pixels count only beside sure ones. Alone they are sharp speckle, and would stay as blotches.
@@ -76,33 +80,31 @@ class OverlayTracker:
     """Follows the graphics in one box of one cine. Graphics come and go sharply, so it looks only where that is."""
 
     def __init__(self, height: int, width: int) -> None:
-        self._grid = (-(-height // TILE), -(-width // TILE))
+        self._grid = (math.ceil(height / TILE), math.ceil(width / TILE))
+        self._half_size = (math.ceil(height / 2), math.ceil(width / 2))
+        # The graphics at half size, over whole tiles and with their context all round.
         self._found = np.zeros([side * TILE // 2 + CONTEXT for side in self._grid], np.uint8)
         self._sharpness = np.zeros((height, width), np.uint8)
-        self._doubtful = np.zeros(self._grid, bool)
-        self._looked_at = np.zeros(self._grid, np.int64)
+        self._is_doubtful = np.zeros(self._grid, bool)  # such a tile is looked at in every frame
+        self._looked_at = np.zeros(self._grid, np.int64)  # in which frame
         self._frames = 0
 
     def follow(self, luma: Pixels, network: OverlayNetwork, *, everywhere: bool) -> Pixels:
         """255 on graphics, at half size."""
-        due, edge = self._changed_tiles(luma) | self._doubtful, CONTEXT // 2
-        found = self._found[edge:, edge:][: -(-len(luma) // 2), : -(-luma.shape[1] // 2)]
         self._frames += 1
-        if everywhere or self._frames == 1 or due.sum() + TILES_AT_ONCE > MOST_TILED * due.size:
+        is_due = self._changed_tiles(luma) | self._is_doubtful
+        (height, width), edge = self._half_size, CONTEXT // 2
+        found = self._found[edge : edge + height, edge : edge + width]
+        if everywhere or self._frames == 1 or is_due.sum() + TILES_AT_ONCE > MOST_TILED * is_due.size:
             found[:] = network.find(luma, found)
-            looked = np.argwhere(np.ones_like(due))
+            tiles = list(np.ndindex(self._grid))
         else:
-            # The tiles that have waited longest fill up the last batch, which catches what fades in slowly.
-            count = TILES_AT_ONCE * -(-(due.sum() + (self._frames % 3 == 0)) // TILES_AT_ONCE)
-            order = np.argsort(np.where(due, -1, self._looked_at), None, kind="stable")[:count]
-            looked = np.transpose(np.unravel_index(order, self._grid))
-            self._look_at(looked, luma, network)
-        for row, column in looked.tolist():
+            tiles = self._whole_batches(is_due)
+            self._look_at(tiles, luma, network)
+        for row, column in tiles:
             self._looked_at[row, column] = self._frames
-            self._doubtful[row, column] = (
-                cv2.hasNonZero(_tile(found, row, column, TILE // 2))
-                and _tile(self._sharpness, row, column, TILE).max() < CRISP
-            )
+            has_graphic = cv2.hasNonZero(_tile(found, row, column, TILE // 2))
+            self._is_doubtful[row, column] = has_graphic and _tile(self._sharpness, row, column, TILE).max() < CRISP
         return np.ascontiguousarray(found)
 
     def _changed_tiles(self, luma: Pixels) -> Pixels:
@@ -111,23 +113,33 @@ class OverlayTracker:
         rows, columns = self._grid
         change = np.empty((rows * TILE // _CELL, columns * TILE), np.uint8)
         sharpness_change(luma, self._sharpness, _CELL, change)
-        # A cell wider, as a graphic's faint rim may lie in the next tile.
+        # The largest change in each tile and a cell around it, as a graphic's faint rim may lie in the next tile.
         bands = cv2.dilate(change, np.ones((3, 1), np.uint8)).reshape(rows, -1, change.shape[1]).max(1)
         tiles = cv2.dilate(bands, np.ones((1, _CELL + 1), np.uint8)).reshape(rows, columns, TILE).max(2)
         # Among few tiles, the graphics themselves could pass for the usual.
         usual = np.median(tiles[tiles > 0]) if np.count_nonzero(tiles) > tiles.size / 3 else 0
         return np.asarray(tiles >= np.clip(UNUSUAL_CHANGE * usual, *CHANGE_LIMITS))
 
-    def _look_at(self, places: Pixels, luma: Pixels, network: OverlayNetwork) -> None:
-        if not len(places):
+    def _whole_batches(self, is_due: Pixels) -> list[tuple[int, ...]]:
+        """The tiles that are due. Those that have waited longest fill up the last batch."""
+        wanted = int(is_due.sum())
+        if self._frames % SPARE_BATCH_EVERY_FRAMES == 0:
+            wanted += 1
+        count = TILES_AT_ONCE * math.ceil(wanted / TILES_AT_ONCE)
+        by_urgency = np.argsort(np.where(is_due, -1, self._looked_at), axis=None, kind="stable")
+        return [divmod(index, self._grid[1]) for index in by_urgency[:count].tolist()]
+
+    def _look_at(self, tiles: list[tuple[int, ...]], luma: Pixels, network: OverlayNetwork) -> None:
+        """They go through the network as one column, each with its context."""
+        if not tiles:
             return
         below, right = (CONTEXT + -side % TILE for side in luma.shape)
         padded = cv2.copyMakeBorder(luma, CONTEXT, below, CONTEXT, right, cv2.BORDER_REFLECT_101)
+        pictures = [_tile(padded, row, column, TILE, 2 * CONTEXT) for row, column in tiles]
+        known = [_tile(self._found, row, column, TILE // 2, CONTEXT) for row, column in tiles]
+        results = network.find(np.vstack(pictures), np.vstack(known), tiled=True)
         inner = np.s_[CONTEXT // 2 : -CONTEXT // 2, CONTEXT // 2 : -CONTEXT // 2]
-        known = [_tile(self._found, row, column, TILE // 2, CONTEXT) for row, column in places.tolist()]
-        strip = np.vstack([_tile(padded, row, column, TILE, 2 * CONTEXT) for row, column in places.tolist()])
-        results = network.find(strip, np.vstack(known), tiled=True).reshape(len(known), *known[0].shape)
-        for tile, result in zip(known, results, strict=True):
+        for tile, result in zip(known, np.split(results, len(known)), strict=True):
             tile[inner] = result[inner]
 
 

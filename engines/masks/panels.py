@@ -13,13 +13,14 @@ from .layout import Area
 _REACH = np.ones((17, 11), np.uint8)  # cells around an edge that may be of its panel
 
 
-def with_panels_spared(area: Area, stored: Pixels, bits: int) -> Area:
+def with_panels_spared(area: Area, frame: Pixels, bits: int) -> Area:
     """The same area, unless the frame has a panel's edge on its smooth part."""
     from .loops import SAMPLE_ACROSS, SAMPLE_DOWN, panel_edges
 
     if area.smooth_cells is None or area.solid is None:
         return area
-    grey, edges = stored if stored.ndim == 2 else stored[..., 1], np.zeros_like(area.smooth_cells)
+    grey = frame if frame.ndim == 2 else frame[..., 1]  # green is most of the luma
+    edges = np.zeros_like(area.smooth_cells)
     panel_edges(eight_bit(grey[::SAMPLE_DOWN, ::SAMPLE_ACROSS], bits), area.smooth_cells, CELL, edges)
     if not edges.any():
         return area

@@ -30,8 +30,9 @@ class Box(NamedTuple):
 
     def within(self, width: int, height: int) -> "Box":
         """The part on a frame of that size, which may be empty."""
-        x, y = min(max(self.x, 0), width), min(max(self.y, 0), height)
-        return Box(x, y, max(0, min(self.x + self.width, width) - x), max(0, min(self.y + self.height, height) - y))
+        left, top = min(max(self.x, 0), width), min(max(self.y, 0), height)
+        right, bottom = min(self.x + self.width, width), min(self.y + self.height, height)
+        return Box(left, top, max(0, right - left), max(0, bottom - top))
 
 
 @dataclass(frozen=True)
@@ -79,21 +80,28 @@ class Region:
 
 
 def parse_region(region: Rectangle | Sequence[Rectangle], mask: str | Path | Pixels | None = None) -> Region:
-    is_one = (
-        isinstance(region, str)
-        or not np.iterable(region)
-        or all(np.isscalar(each) and not isinstance(each, str) for each in region)
-    )
-    parts: list[object] = [region] if is_one else list(region)
-    texts = [
-        ",".join(map(str, each)) if np.iterable(each) and not isinstance(each, str) else str(each) for each in parts
-    ]
-    drawn = (
-        None if mask is None else _drawn(_read_mask(Path(mask)) if isinstance(mask, str | Path) else np.asarray(mask))
-    )
+    texts = [_as_text(each) for each in _rectangles_in(region)]
+    drawn = None
+    if mask is not None:
+        drawn = _drawn(_read_mask(Path(mask)) if isinstance(mask, str | Path) else np.asarray(mask))
     if texts in (["auto"], ["all"]):
-        return Region((), drawn, texts == ["auto"])
+        return Region((), drawn, spares_graphics=texts == ["auto"])
     return Region(tuple(map(_box, texts)), drawn)
+
+
+def _rectangles_in(region: Rectangle | Sequence[Rectangle]) -> list[object]:
+    """A text, or a sequence of numbers, is a single one."""
+    if isinstance(region, str) or not np.iterable(region):
+        return [region]
+    if all(np.isscalar(each) and not isinstance(each, str) for each in region):
+        return [region]
+    return list(region)
+
+
+def _as_text(rectangle: object) -> str:
+    if np.iterable(rectangle) and not isinstance(rectangle, str):
+        return ",".join(map(str, rectangle))
+    return str(rectangle)
 
 
 def _box(text: str) -> Box:
@@ -118,7 +126,10 @@ def _drawn(image: Pixels) -> Pixels:
     if image.ndim not in (2, 3):
         raise UnspeckleError(f"a mask's shape must be (H, W), not {image.shape}")
     channels = np.atleast_3d(image)
-    brightness = channels[..., :3].max(2) * (channels[..., 3] > 0 if channels.shape[2] == 4 else True)
+    brightness = channels[..., :3].max(2)
+    if channels.shape[2] == 4:
+        brightness = brightness * (channels[..., 3] > 0)
     if not brightness.any():
         raise UnspeckleError("the mask is all black, so nothing would be filtered; paint the tissue white")
-    return np.asarray(brightness > (brightness.max() / 4 if brightness.max() > 127 else 0))
+    is_label_map = brightness.max() <= 127
+    return np.asarray(brightness > (0 if is_label_map else brightness.max() / 4))

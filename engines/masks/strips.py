@@ -54,32 +54,43 @@ class StripNetwork:
 
 
 def _rectangles(cells: Pixels) -> list[Box]:
-    """Of each patch, the rows and columns that it fills in good part."""
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(cells.astype(np.uint8), connectivity=4)
+    """One for each patch that is large enough."""
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(cells.astype(np.uint8), connectivity=4)
     found = []
     for label in range(1, count):
-        if boxes[label, 4] >= SMALLEST_SHARE * cells.size:
-            rows, columns = (np.flatnonzero((n := (labels == label).sum(axis)) > n.max() / 3) for axis in (1, 0))
-            found.append(Box(int(columns[0]), int(rows[0]), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1))
+        if statistics[label, cv2.CC_STAT_AREA] >= SMALLEST_SHARE * cells.size:
+            patch = labels == label
+            x, width = _well_filled_span(patch.sum(0))
+            y, height = _well_filled_span(patch.sum(1))
+            found.append(Box(x, y, width, height))
     return found
+
+
+def _well_filled_span(counts: Pixels) -> tuple[int, int]:
+    """The start and length of the rows or columns that a patch fills in good part."""
+    filled = np.flatnonzero(counts > counts.max() / 3)
+    return int(filled[0]), int(filled[-1] - filled[0]) + 1
 
 
 class StripTracker:
     """For one cine. A strip stays through moments of doubt, as when its trace is weak or its sweep starts afresh."""
 
     def __init__(self) -> None:
-        self._frames_left = np.zeros(GRID, np.int32)
+        self._frames_left = np.zeros(GRID, np.int32)  # for which each cell is still taken for a strip
 
     def find(self, luma: Pixels, network: StripNetwork, frames_since: int) -> list[Box]:
-        logits, left = network.logits(luma), np.maximum(self._frames_left - frames_since, 0)
-        for box in _rectangles(left > 0):
+        logits = network.logits(luma)
+        frames_left = np.maximum(self._frames_left - frames_since, 0)
+        for box in _rectangles(frames_left > 0):
             if np.median(logits[box.slices]) < GONE:
-                left[box.slices] = 0
-        for box in _rectangles(logits > np.where(left > 0, STILL_THERE, 0)):
-            if left[box.slices].any() or np.median(logits[box.slices]) > (SURE_IF_LOW if box.y > GRID[0] / 4 else SURE):
-                left[box.slices] = MEMORY_FRAMES
-        self._frames_left = left
-        return [_on_screen(box, *luma.shape) for box in _rectangles(left > 0)]
+                frames_left[box.slices] = 0
+        for box in _rectangles(logits > np.where(frames_left > 0, STILL_THERE, 0)):
+            is_known = frames_left[box.slices].any()
+            lies_low = box.y > GRID[0] / 4
+            if is_known or np.median(logits[box.slices]) > (SURE_IF_LOW if lies_low else SURE):
+                frames_left[box.slices] = MEMORY_FRAMES
+        self._frames_left = frames_left
+        return [_on_screen(box, *luma.shape) for box in _rectangles(frames_left > 0)]
 
 
 def _on_screen(cells: Box, height: int, width: int) -> Box:

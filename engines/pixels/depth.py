@@ -7,13 +7,14 @@ from .arrays import Pixels
 
 USUAL_DEPTHS = (8, 10, 12, 14, 16)
 HOT_PIXELS = 16  # so many among those sampled may be faults of the sensor or the link
+LETTERING_BITS = 4  # what needs more than this beyond most of the tissue is lettering
 HOLD_PER_FRAME, LONGEST_HOLD_FRAMES = 10, 150
 
 
 def check_bits(bits: int | None) -> int | None:
     if bits is not None and bits not in range(8, 17):
         raise UnspeckleError(f"bits must be from 8 to 16, not {bits}")
-    return bits and int(bits)
+    return None if bits is None else int(bits)
 
 
 def bits_in_use(frame: Pixels) -> int:
@@ -21,12 +22,17 @@ def bits_in_use(frame: Pixels) -> int:
     if frame.dtype == np.uint8:
         return 8
     sample = frame[::2, ::2].ravel()
-    faulty = min(HOT_PIXELS, len(sample) // 200)
-    bits = next(bits for bits in USUAL_DEPTHS if np.count_nonzero(sample > (1 << bits) - 1) <= faulty)
-    lit = sample[::7][(sample[::7] > 0) & (sample[::7] < 0xFFFF)]
-    if lit.size and (usual := int(np.percentile(lit, 95)).bit_length()) + 4 < bits:
-        return max(8, usual + 1 + (usual + 1) % 2)
-    return bits
+    hot_pixels = min(HOT_PIXELS, len(sample) // 200)
+    needed = next(bits for bits in USUAL_DEPTHS if np.count_nonzero(sample >= 1 << bits) <= hot_pixels)
+    few = sample[::7]
+    lit = few[(few > 0) & (few < 0xFFFF)]
+    if not lit.size:
+        return needed
+    tissue_bits = int(np.percentile(lit, 95)).bit_length()
+    if needed <= tissue_bits + LETTERING_BITS:
+        return needed
+    with_headroom = tissue_bits + 1
+    return max(8, with_headroom + with_headroom % 2)  # the usual depths are even
 
 
 def eight_bit(frame: Pixels, bits: int) -> Pixels:
@@ -46,12 +52,14 @@ class BitDepth:
 
     def follow(self, frame: Pixels, declared: int | None = None) -> int:
         if frame.dtype == np.uint8 or declared:
-            self.bits, self._held_frames = min(max(declared or 8, 8), 8 * frame.itemsize), {}
+            self.bits = min(max(declared or 8, 8), 8 * frame.itemsize)
+            self._held_frames = {}
             return self.bits
         held = {bits: frames - 1 for bits, frames in self._held_frames.items() if frames > 1}
         seen = bits_in_use(frame)
         held[seen] = min(held.get(seen, 0) + HOLD_PER_FRAME, LONGEST_HOLD_FRAMES)
-        self.bits, self._held_frames = max(held), held
+        self._held_frames = held
+        self.bits = max(held)
         return self.bits
 
     def eight_bit(self, frame: Pixels, declared: int | None = None) -> Pixels:

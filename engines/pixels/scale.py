@@ -29,7 +29,9 @@ _ROUNDING_POWER = 1 / 12  # what rounding to grey levels spreads over all freque
 _CODEC_POWER, _CODEC_SHARE, _CODEC_GROWTH = 1.2, 0.04, 2.3
 _FREQUENCIES = abs(np.fft.fftfreq(_TILE))
 _TAPER = np.outer(*[np.hanning(_TILE + 2)[1:-1]] * 2)
-_FINE = (1 - np.exp(-2 * (3 * np.pi) ** 2 * np.add.outer(_FREQUENCIES**2, _FREQUENCIES**2))) ** 2  # less a blur of 3 px
+_BLUR_PX = 3
+_BLUR = np.exp(-2 * (_BLUR_PX * np.pi) ** 2 * np.add.outer(_FREQUENCIES**2, _FREQUENCIES**2))
+_FINE = (1 - _BLUR) ** 2  # the share of each frequency's power that is left when that blur is subtracted
 _BEYOND = np.array([np.maximum.outer(_FREQUENCIES, _FREQUENCIES) > 0.5 / scale for scale in SCALES[1:]])
 _PERIOD = 6  # pixels that make whole working pixels at every scale
 
@@ -82,9 +84,11 @@ def shares_beyond(luma: Pixels, tissue: Pixels, white: int) -> Shares | None:
     textured = fine > max(np.percentile(fine, 75) / 4, 3 * _ROUNDING_POWER)  # fluid holds only noise
     if textured.sum() < _FEWEST_TILES:
         return None
-    fine, beyond = fine[textured], np.einsum("tyx,syx->st", power[textured], _BEYOND) / _TILE**2
+    fine = fine[textured]
+    beyond = np.einsum("tyx,syx->st", power[textured], _BEYOND) / _TILE**2  # for each scale and tile
     unrounded = beyond - _ROUNDING_POWER * _BEYOND.mean((1, 2))[:, None]
-    grain = beyond[-1] - _CODEC_GROWTH * np.minimum(beyond[0], np.minimum(_CODEC_POWER, _CODEC_SHARE * fine))
+    codec_noise = np.minimum(beyond[0], np.minimum(_CODEC_POWER, _CODEC_SHARE * fine))
+    grain = beyond[-1] - _CODEC_GROWTH * codec_noise
     shares = np.sqrt(np.median(np.vstack([unrounded, grain]).clip(0) / fine, 1))
     return Shares(shares[:-1], float(shares[-1]))
 
@@ -92,7 +96,7 @@ def shares_beyond(luma: Pixels, tissue: Pixels, white: int) -> Shares | None:
 def _coarsest(shares: Shares, area_px: int, screen_px: int, leeway: float) -> float:
     """`leeway` multiplies the limits. The sizes are the shorter sides."""
     limits = leeway * np.array(LIMITS_IF_LARGE if area_px >= LARGE_PX else LIMITS)
-    suits = (shares.beyond < limits).all(1)
+    suits = (shares.beyond < limits).all(1)  # for each scale but the first
     if screen_px >= LARGE_PX and area_px >= MUCH_OF_A_SCREEN_PX:
         suits |= shares.grain < leeway * np.array(GRAIN_LIMITS)
     suits[1:] &= area_px >= LEAST_WORKING_PX * np.array(SCALES[2:])
@@ -112,7 +116,8 @@ class ScaleTracker:
 
     def check(self, luma: Pixels, tissue: Pixels, white: int, screen_px: int, *, after_cut: bool) -> None:
         if (shares := shares_beyond(luma, tissue, white)) is None:
-            self._scale = None if after_cut else self._scale
+            if after_cut:
+                self._scale = None
             return
         coarsest = partial(_coarsest, shares, min(luma.shape), screen_px)
         best = coarsest(1)

@@ -13,6 +13,7 @@ from unspeckle.engines.masks.search import Search
 from unspeckle.engines.runtimes.openvino import ANY_SIZE, OpenVinoRuntime
 
 WHITE, GREY, YELLOW = (255, 255, 255), (205, 205, 205), (255, 255, 0)
+FAINT_LEVELS = 25  # docs/masks.md says that a fainter graphic can be missed
 GRAPHICS = {
     "text": lambda frame, ink: cv2.putText(frame, "D 2.34 cm", (250, 190), 0, 0.6, ink, 1, cv2.LINE_AA),
     "caliper": lambda frame, ink: cv2.drawMarker(frame, (167, 103), ink, markerSize=13),
@@ -42,10 +43,12 @@ def screens(count, tint=(1, 1, 1), times=2, width=480):
 def test_a_graphic_is_exact_in_its_first_frame_and_leaves_no_hole(despeckle, kind, ink, times):
     *frames, bare, after = screens(7, times=times)
     marked, cine = GRAPHICS[kind](bare.copy(), ink), despeckle.cine()
-    drawn = difference(marked, bare).max(2) > 10
+    contrast = difference(marked, bare).max(2)
     results = [cine.step(frame).pixels for frame in (*frames, marked, after)]
-    assert (results[-2] == marked).all(2)[drawn].mean() > 0.98
-    assert cine.last.mask.on_frame(after)[drawn].mean() > 0.98 * 255
+    is_exact = (results[-2] == marked).all(2)
+    assert is_exact[contrast > FAINT_LEVELS].all()
+    assert is_exact[contrast > 10].mean() > 0.99  # with the fringe of smoothed lettering
+    assert cine.last.mask.on_frame(after)[contrast > 10].all()
 
 
 def test_masks_look_at_little_of_a_quiet_cine(despeckle, monkeypatch):

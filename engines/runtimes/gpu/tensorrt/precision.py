@@ -5,7 +5,7 @@ from typing import Any
 
 from ....errors import UnspeckleError
 from ....masks.overlays import NETWORK as OVERLAYS
-from ...diffusion import SAMPLER_INPUTS
+from ...diffusion import SAMPLER_INPUTS, STEP_INPUT
 from ...telemetry import import_onnx_runtime
 from .library import INSTALL
 
@@ -26,16 +26,14 @@ def read_network(path: Path) -> Any:
         return model
     constants = {constant.name for constant in graph.initializer}
     inputs = [tensor for tensor in graph.input if tensor.name not in constants]
-    images = 2 if is_sampler(model) else 1
-    shapes = [tensor.type.tensor_type.shape.dim for tensor in (*inputs[:images], *graph.output)]
-    if (
-        len(inputs) != 2 * images - 1
-        or len(graph.output) != 1
-        or any(len(shape) != 4 or shape[1].dim_value > 1 for shape in shapes)
-    ):
+    images = [tensor for tensor in (*inputs, *graph.output) if tensor.name != STEP_INPUT]
+    shapes = [tensor.type.tensor_type.shape.dim for tensor in images]
+    has_right_tensors = (is_sampler(model) or len(inputs) == 1) and len(graph.output) == 1
+    if not has_right_tensors or any(len(shape) != 4 or shape[1].dim_value > 1 for shape in shapes):
         raise UnspeckleError(f"{path} must map one (1, 1, H, W) float image to another; export it so")
     for batch, channels, height, width in shapes:
-        batch.dim_value, channels.dim_value, height.dim_param, width.dim_param = 1, 1, "height", "width"
+        batch.dim_value = channels.dim_value = 1
+        height.dim_param, width.dim_param = "height", "width"
     graph.ClearField("value_info")
     return model
 
