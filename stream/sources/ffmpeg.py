@@ -9,6 +9,7 @@ import av
 from av.container import InputContainer
 
 from ..endpoints.addresses import redacted
+from ..files.video_frames import LENIENT_METADATA
 from .contract import Arrival
 from .decoding import LiveDecoder
 from .packets import Packet, PacketReader
@@ -33,7 +34,14 @@ class FfmpegSource(ReconnectingSource):
     def connection(self, stop: Event) -> Iterator[Arrival]:
         timeouts_s = (self.open_timeout_s, READ_TIMEOUT_S)
         try:
-            container = av.open(self._location, "r", self._demuxer, container_options=self._options, timeout=timeouts_s)
+            container = av.open(
+                self._location,
+                "r",
+                self._demuxer,
+                container_options=self._options,
+                timeout=timeouts_s,
+                **LENIENT_METADATA,
+            )
             with container:
                 yield from self._arrivals(container, stop)
         except (av.FFmpegError, EOFError) as error:
