@@ -42,10 +42,15 @@ def remove_orphans(folder: Path) -> None:
     """What killed runs left behind. Another machine's is taken for that once it has not grown for a day."""
     for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
         with suppress(OSError):
-            owner = re.fullmatch(r"(\w{8})-(\d+)-\w+", partial.name.removeprefix(PARTIAL_PREFIX))
-            is_dead = not owner or (owner[1] == _host() and not _is_running(int(owner[2])))
-            if is_dead or time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
+            if _has_lost_its_process(partial) or time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
                 partial.unlink()
+
+
+def _has_lost_its_process(partial: Path) -> bool:
+    owner = re.fullmatch(r"(?P<host>\w{8})-(?P<pid>\d+)-\w+", partial.name.removeprefix(PARTIAL_PREFIX))
+    if not owner:
+        return True
+    return owner["host"] == _host() and not _is_running(int(owner["pid"]))
 
 
 def _is_running(pid: int) -> bool:
@@ -59,12 +64,14 @@ class AtomicFiles:
     """Files in one folder, which get their names together, on success."""
 
     def __init__(self, folder: Path, overwrite: bool) -> None:
-        self._folder, self._overwrite = folder, overwrite
-        self._finals: dict[Path, Path] = {}
+        self._folder = folder
+        self._overwrite = overwrite
+        self._finals: dict[Path, Path] = {}  # by the partial file that becomes each
 
     def add(self, final: Path) -> Path:
         """A path to write to."""
-        self._finals[partial := partial_in(self._folder)] = final
+        partial = partial_in(self._folder)
+        self._finals[partial] = final
         return partial
 
     def __enter__(self) -> Self:
@@ -75,19 +82,28 @@ class AtomicFiles:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:
             if error is None:
-                for partial, final in self._finals.items():
-                    commit(partial, final, overwrite=self._overwrite)
-        except OSError as late:
-            error = late
+                self._commit_all()
+            elif isinstance(error, OSError):
+                self._blame_the_output(error)
         finally:
             for partial in self._finals:
                 with suppress(OSError):
                     partial.unlink()
-        if isinstance(error, OSError) and self._finals and not _names_another_file(error):
-            cause = f"cannot write {next(reversed(self._finals.values()))}: {error.strerror or error}"
+
+    def _commit_all(self) -> None:
+        try:
+            for partial, final in self._finals.items():
+                commit(partial, final, overwrite=self._overwrite)
+        except OSError as error:
+            self._blame_the_output(error)
+            raise
+
+    def _blame_the_output(self, error: OSError) -> None:
+        """Raises an error that names the file being written, unless this one is about another file."""
+        if self._finals and not _names_another_file(error):
+            latest = list(self._finals.values())[-1]
+            cause = f"cannot write {latest}: {error.strerror or error}"
             raise UnspeckleError(cause, "check the path, its permissions and free space") from error
-        if error and kind is None:
-            raise error
 
 
 def _names_another_file(error: OSError) -> bool:
@@ -133,7 +149,8 @@ def check_writable(final: Path) -> None:
 
 def create_unused(path: Path) -> Path:
     """Makes an empty file, so that no other run takes its name: the path itself, or else NAME-2, NAME-3 and so on."""
-    for name in chain([path], (path.with_stem(f"{path.stem}-{part}") for part in count(2))):
+    numbered = (path.with_stem(f"{path.stem}-{part}") for part in count(2))
+    for name in chain([path], numbered):
         with suppress(FileExistsError):
             name.touch(exist_ok=False)
             break

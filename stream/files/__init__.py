@@ -1,7 +1,7 @@
 """Reads files by their content, and writes them by their name. Each library loads only when needed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from .contract import CONVERT, NotAScanError, Origin, Picture, Recording, Unread
 from .kinds import WRITERS
 from .patterns import is_pattern
 
+_SIGNATURE_BYTES = 132  # DICOM's comes after a preamble of 128
 # The first pattern that matches a file's first bytes gives the module and class.
 _READERS = (
     (rb".{128}DICM", "dicom", "DicomFile"),
@@ -36,18 +37,23 @@ def open_recording(path: Path) -> Recording:
     if not path.is_file():
         raise UnspeckleError(f"{path} does not exist or is not a file; check the path")
     with path.open("rb") as file:
-        start = file.read(132)
+        start = file.read(_SIGNATURE_BYTES)
     for pattern, what in _UNSUPPORTED.items():
         if re.match(pattern, start, re.DOTALL):
             raise NotAScanError(f"{path} is {what}, which unspeckle does not read", CONVERT)
-    module, kind = next(entry[1:] for entry in _READERS if re.match(entry[0], start, re.DOTALL))
+    reader = _reader_for(start)
     try:
-        recording: Recording = getattr(import_module(f".{module}", __name__), kind)(path)
+        return reader(path)
     except UnreadableError as error:
         if path.suffix.lower() in WRITERS and path.suffix != ".ts":  # which is more often program text
             raise damaged(path, "its content is not what its name says" if start else "it is empty") from error
         raise
-    return recording
+
+
+def _reader_for(start: bytes) -> Callable[[Path], Recording]:
+    module, name = next((module, name) for pattern, module, name in _READERS if re.match(pattern, start, re.DOTALL))
+    reader: Callable[[Path], Recording] = getattr(import_module(f".{module}", __name__), name)
+    return reader
 
 
 def write_recording(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:

@@ -19,9 +19,12 @@ class ArrayFile(Recording):
         array = self._mapped()
         self.is_still = array.ndim == 2 or (array.ndim == 3 and array.shape[2] == 3)
         shape = array.shape if self.is_still else array.shape[1:]
-        self._is_raw = array.dtype.kind in "ifc"
-        is_known = len(shape) == 2 if self._is_raw else array.dtype.str[1:] in ("u1", "u2") and shape[2:] in ((), (3,))
-        if not is_known or len(shape) < 2 or not array.size:
+        self._is_raw = array.dtype.kind in "ifc"  # signed, float or complex numbers are echoes
+        is_pixels = array.dtype.kind == "u" and array.itemsize <= 2
+        is_grey = len(shape) == 2
+        is_rgb = len(shape) == 3 and shape[2] == 3
+        is_known = (self._is_raw and is_grey) or (is_pixels and (is_grey or is_rgb))
+        if not is_known or not array.size:
             remedy = "save frames as uint8 or uint16, or echoes as floats, in (N, H, W)"
             raise NotAScanError(f"{path} holds {array.dtype} of shape {array.shape}", remedy)
         check_size(shape[1], shape[0], path)
@@ -59,7 +62,8 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
     with path.open("wb") as file:
         for count, picture in enumerate(of_one_layout(pictures, source.path), 1):
             # NumPy pads its header so that the first axis can grow in place.
-            pixels, end = picture.pixels, file.tell()
+            pixels = picture.pixels
+            end = file.tell()
             shape = pixels.shape if is_still else (count, *pixels.shape)
             file.seek(0)
             np.lib.format.write_array_header_1_0(

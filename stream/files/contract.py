@@ -15,6 +15,7 @@ from ...engines.pixels.depth import BitDepth
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 CONVERT = "convert it to DICOM, MP4, MKV, PNG or TIFF"
+TRANSPOSING_ORIENTATIONS = (5, 6, 7, 8)  # the values of Exif's and TIFF's tag for which the stored rows are columns
 
 Fields = Literal["progressive", "interlaced", "unknown"]  # grabbers seldom say
 TransferSyntax = Literal["jpeg-ls", "jpeg-2000", "rle", "uncompressed"]  # all are lossless
@@ -40,16 +41,17 @@ class Picture:
 
     @classmethod
     def from_channels(cls, channels: Pixels, time_s: float) -> "Picture":
+        """From grey or RGB, with or without alpha as the last channel."""
         if channels.ndim == 2 or channels.shape[2] == 3:
             return cls(np.ascontiguousarray(channels), time_s)
-        pixels = channels[..., 0 if channels.shape[2] == 2 else slice(3)]
-        return cls(np.ascontiguousarray(pixels), time_s, channels[..., -1])
+        pixels = channels[..., 0] if channels.shape[2] == 2 else channels[..., :3]
+        return cls(np.ascontiguousarray(pixels), time_s, alpha=channels[..., -1])
 
     def channels(self) -> Pixels:
         """Grey, RGB or RGBA."""
         if self.alpha is None:
             return self.pixels
-        return np.dstack([self.pixels] * (3 if self.pixels.ndim == 2 else 1) + [self.alpha])
+        return np.dstack([as_rgb(self.pixels), self.alpha])
 
     def eight_bit(self, depth: BitDepth) -> Pixels:
         return depth.eight_bit(self.pixels, self.bits)
@@ -76,6 +78,10 @@ def damaged(path: Path, cause: object) -> UnspeckleError:
     return UnspeckleError(f"{path} is damaged or cut short ({' '.join(str(cause).split())}); export or copy it again")
 
 
+def as_rgb(pixels: Pixels) -> Pixels:
+    return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
+
+
 def grey_if_colourless(pixels: Pixels) -> Pixels:
     """Grey is a third of the work, and despeckles to the same values."""
     if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
@@ -85,8 +91,24 @@ def grey_if_colourless(pixels: Pixels) -> Pixels:
 
 def aspect_of(width: float, height: float) -> float:
     """A pixel's, from the sizes that a file states. Square if they are senseless, or differ only by rounding."""
-    aspect = float(width / height) if width > 0 and height > 0 else 1.0
-    return aspect if 0.01 <= aspect <= 100 and abs(aspect - 1) > 0.001 else 1.0
+    if not (width > 0 and height > 0):
+        return 1.0
+    aspect = float(width / height)
+    is_sensible = 0.01 <= aspect <= 100
+    is_square = abs(aspect - 1) <= 0.001
+    return aspect if is_sensible and not is_square else 1.0
+
+
+def aspect_from_density(across: float, down: float, orientation: int) -> float:
+    """An upright pixel's, from the pixels per inch of a picture that is stored in this Exif or TIFF orientation."""
+    if orientation in TRANSPOSING_ORIENTATIONS:
+        return aspect_of(across, down)
+    return aspect_of(down, across)
+
+
+def eight_bit_palette(table: Pixels) -> Pixels:
+    """Some programs put 8-bit colours in a palette's 16-bit entries."""
+    return np.asarray(table >> 8 if table.max() > 255 else table, np.uint8)
 
 
 def rate_of(times_s: Sequence[float]) -> float | None:

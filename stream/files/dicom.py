@@ -33,7 +33,8 @@ _SYNTAXES = (
     *uid.JPEG2000TransferSyntaxes,
 )
 _EXPORT = "export it as uncompressed 8 or 16 bit grey or RGB"
-_TWO_DIMENSIONAL, _TRACES = 1, (2, 3)  # Region Spatial Format: M-mode and spectral. An ECG is drawn over tissue.
+_MOST_REGIONS = 32
+_TWO_DIMENSIONAL, _M_MODE, _SPECTRAL = 1, 2, 3  # Region Spatial Format. Not an ECG's, which is drawn over tissue.
 _SPECTRA = (3, 4)  # Region Data Type: pulsed and continuous wave
 
 
@@ -43,16 +44,16 @@ class DicomFile(Recording):
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._reading():
-            header = self.header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            self.header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
             self._check_kind()
-            check_size(header.Columns, header.Rows, path)
-            self.frame_count = int(header.get("NumberOfFrames") or 1)
+            self._check_encoding()
+            check_size(self.header.Columns, self.header.Rows, path)
+            self.frame_count = int(self.header.get("NumberOfFrames") or 1)
             self._check_length()
-            self.stepped_by = [
-                keyword_for_tag(int(tag)) for tag in np.atleast_1d(self._value("FrameIncrementPointer") or [])
-            ]
-            is_even = "FrameTime" in self.stepped_by and any(self._numbers("FrameTime"))
-            self.times_s = [] if is_even else self._stated_times_s()
+            pointers = np.atleast_1d(self._value("FrameIncrementPointer") or [])
+            self.stepped_by = [keyword_for_tag(int(tag)) for tag in pointers]  # what changes from frame to frame
+            is_evenly_timed = "FrameTime" in self.stepped_by and any(self._numbers("FrameTime"))
+            self.times_s = [] if is_evenly_timed else self._stated_times_s()
             self.is_volume = "SliceLocationVector" in self.stepped_by
             self.fps = rate_of(self.times_s) or self._stated_fps()
             self.hints = tuple(self._declared_regions())
@@ -71,7 +72,9 @@ class DicomFile(Recording):
         sop_class = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
         modality = str(header.get("Modality") or "")
         is_ultrasound_class = "Ultrasound" in sop_class.name or " US " in sop_class.name
-        if "Rows" not in header and "Image" not in sop_class.name and (sop_class.is_valid or not header.preamble):
+        promises_image = "Rows" in header or "Image" in sop_class.name
+        is_cut_in_header = bool(header.preamble) and not sop_class.is_valid
+        if not promises_image and not is_cut_in_header:
             raise NotAScanError(f"{self.path} is a DICOM object without an image", "give a scan")
         if modality not in _MAY_BE_ULTRASOUND and not is_ultrasound_class:
             raise NotAScanError(f"{self.path} is not ultrasound, as its modality is {modality[:16]}", "give a scan")
@@ -80,6 +83,9 @@ class DicomFile(Recording):
         if sop_class == uid.EnhancedUSVolumeStorage:
             cause = f"{self.path} is an Enhanced US Volume, whose frames may hold flow as well as tissue"
             raise UnspeckleError(cause, "export its B-mode as a cine or as .nrrd")
+
+    def _check_encoding(self) -> None:
+        header = self.header
         syntax = header.file_meta.get("TransferSyntaxUID")
         if syntax in uid.MPEGTransferSyntaxes:
             return
@@ -92,12 +98,13 @@ class DicomFile(Recording):
     def _check_length(self) -> None:
         """Before anything is allocated for what the header claims."""
         syntax = self.header.file_meta.get("TransferSyntaxUID")
-        stated, size = get_expected_length(self.header), self.path.stat().st_size
-        plain = not syntax or (syntax.is_transfer_syntax and not (syntax.is_compressed or syntax.is_deflated))
-        if not 0 < (self.frame_count or 0) <= size or (plain and stated > size):
-            raise damaged(
-                self.path, f"its header states {self.frame_count} frames in {stated} bytes, and it has {size}"
-            )
+        stated_bytes = get_expected_length(self.header)
+        file_bytes = self.path.stat().st_size
+        is_plain = not syntax or (syntax.is_transfer_syntax and not (syntax.is_compressed or syntax.is_deflated))
+        has_room_for_frames = 0 < (self.frame_count or 0) <= file_bytes
+        if not has_room_for_frames or (is_plain and stated_bytes > file_bytes):
+            cause = f"its header states {self.frame_count} frames in {stated_bytes} bytes, and it has {file_bytes}"
+            raise damaged(self.path, cause)
 
     def _value(self, keyword: str) -> Any:
         """Of an element that the pixels do not depend on, and so may be unreadable."""
@@ -120,34 +127,31 @@ class DicomFile(Recording):
 
     def _stated_fps(self) -> float | None:
         for keyword in ("FrameTime", "CineRate", "RecommendedDisplayFrameRate"):
-            if 0 < (value := next(iter(self._numbers(keyword)), 0)) < math.inf:
-                return 1000 / value if keyword == "FrameTime" else value
+            values = self._numbers(keyword)
+            if values and 0 < values[0] < math.inf:
+                return 1000 / values[0] if keyword == "FrameTime" else values[0]
         return None
 
     def _declared_regions(self) -> Iterator[DeclaredRegion]:
-        for region in (self._value("SequenceOfUltrasoundRegions") or [])[:32]:
+        for region in (self._value("SequenceOfUltrasoundRegions") or [])[:_MOST_REGIONS]:
             corners = [region.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
-            form = _TRACES[1] if region.get("RegionDataType") in _SPECTRA else region.get("RegionSpatialFormat")
-            if all(isinstance(each, int) for each in corners) and form in (_TWO_DIMENSIONAL, *_TRACES):
+            form = _SPECTRAL if region.get("RegionDataType") in _SPECTRA else region.get("RegionSpatialFormat")
+            if all(isinstance(each, int) for each in corners) and form in (_TWO_DIMENSIONAL, _M_MODE, _SPECTRAL):
                 left, top, right, bottom = corners
                 yield DeclaredRegion(Box(left, top, right - left + 1, bottom - top + 1), form == _TWO_DIMENSIONAL)
 
     def pictures(self) -> Iterator[Picture]:
         read = 0
-        # Many files state 16 whatever they hold.
-        bits = max(stored, 8) if (stored := self.header.get("BitsStored") or 16) < 16 else None
+        stored_bits = self.header.get("BitsStored") or 16
+        bits = max(stored_bits, 8) if stored_bits < 16 else None  # many files state 16 whatever they hold
         sizes = self._numbers("PixelAspectRatio") or self._numbers("PixelSpacing")  # down, then across
         with self._reading():
             for picture in decoded_frames(self.path, self.header):
                 if read == self.frame_count:
                     raise damaged(self.path, f"it has more than the {read} frames that it states")
                 time_s = self.times_s[read] if self.times_s else read / (self.fps or ASSUMED_FPS)
-                yield replace(
-                    picture,
-                    time_s=time_s,
-                    bits=bits,
-                    pixel_aspect=aspect_of(*sizes[::-1]) if len(sizes) == 2 else picture.pixel_aspect,
-                )
+                aspect = aspect_of(width=sizes[1], height=sizes[0]) if len(sizes) == 2 else picture.pixel_aspect
+                yield replace(picture, time_s=time_s, bits=bits, pixel_aspect=aspect)
                 read += 1
         if read != self.frame_count:
             raise damaged(self.path, f"it has {read} of {self.frame_count} frames")

@@ -14,7 +14,10 @@ from pydicom.tag import BaseTag, Tag
 
 _NUMBER_BYTES = {"US": 2, "SS": 2, "OW": 2, "AT": 2, "UL": 4, "SL": 4, "FL": 4, "OF": 4, "OL": 4}
 _NUMBER_BYTES |= dict.fromkeys(("FD", "OD", "OV", "SV", "UV"), 8)
+_TEXT_VRS = ("AE", "CS", "DS", "IS", "LO", "LT", "PN", "SH", "ST", "UT")
+_FIRST_DATA_GROUP = 0x0008
 _DELIMITERS = 0xFFFE
+_NOT_ASCII = bytes(range(128, 256))
 # What describes the old pixels, or vouches for them.
 _STALE = (
     "IconImageSequence",
@@ -35,24 +38,37 @@ def copied(source: Dataset) -> Dataset:
     """Without private tags, which can hold the unfiltered data. No value of `source` may have been read yet."""
     copy = Dataset()
     for tag in sorted(source.keys()):
-        keyword = keyword_for_tag(tag)
-        if tag.is_private or tag.element == 0 or tag.group < 8 or tag.group == _DELIMITERS:
-            continue
-        if keyword.startswith(_STALE) or "PaletteColorLookupTable" in keyword:
+        if not _is_kept(tag):
             continue
         element = source.get_item(tag, keep_deferred=True)
-        if (vr := _vr(tag, element.VR)) == "SQ":
+        vr = _vr(tag, element.VR)
+        if vr == "SQ":
             with suppress(Exception):  # what cannot be read could hide private tags
                 copy.add(DataElement(tag, vr, [copied(item) for item in source[tag].value]))
         elif isinstance(element, RawDataElement):
-            value, size = element.value or b"", 1 if element.is_little_endian else _NUMBER_BYTES.get(vr, 1)
-            put(copy, tag, vr, value if len(value) % size else np.frombuffer(value, f"u{size}").byteswap().tobytes())
+            put(copy, tag, vr, _little_endian_value(element, vr))
         else:
             copy.add(element)
     # So that pydicom writes the bytes as they are.
     characters = copy.get("SpecificCharacterSet")
     copy.set_original_encoding(False, True, convert_encodings(characters) if characters else default_encoding)
     return copy
+
+
+def _is_kept(tag: BaseTag) -> bool:
+    keyword = keyword_for_tag(tag)
+    is_group_length = tag.element == 0
+    is_structure = is_group_length or tag.group < _FIRST_DATA_GROUP or tag.group == _DELIMITERS
+    is_stale = keyword.startswith(_STALE) or "PaletteColorLookupTable" in keyword
+    return not (tag.is_private or is_structure or is_stale)
+
+
+def _little_endian_value(element: RawDataElement, vr: str) -> bytes:
+    value = element.value or b""
+    size = _NUMBER_BYTES.get(vr, 1)
+    if element.is_little_endian or len(value) % size:
+        return value
+    return np.frombuffer(value, f"u{size}").byteswap().tobytes()
 
 
 def _vr(tag: BaseTag, stated: str | None) -> str:
@@ -63,11 +79,16 @@ def _vr(tag: BaseTag, stated: str | None) -> str:
 
 
 def put(header: Dataset, tag: str | BaseTag, vr: str, value: bytes) -> None:
-    value += (b" " if vr in ("AE", "CS", "DS", "IS", "LO", "LT", "PN", "SH", "ST", "UT") else b"\0") * (len(value) % 2)
+    """Sets a value's bytes, padded to the even length that DICOM requires."""
+    if len(value) % 2:
+        value += b" " if vr in _TEXT_VRS else b"\0"
     header[Tag(tag)] = RawDataElement(Tag(tag), vr, len(value), value, 0, False, True)
 
 
 def stored_text(header: Dataset, keyword: str, most_bytes: int) -> bytes:
     """A copied value, shortened between characters."""
-    text = (getattr(header.get_item(keyword, keep_deferred=True), "value", None) or b"").rstrip(b" \0")
-    return text if len(text) <= most_bytes else text[:most_bytes].rstrip(bytes(range(128, 256)))
+    element = header.get_item(keyword, keep_deferred=True)
+    text: bytes = (getattr(element, "value", None) or b"").rstrip(b" \0")
+    if len(text) <= most_bytes:
+        return text
+    return text[:most_bytes].rstrip(_NOT_ASCII)

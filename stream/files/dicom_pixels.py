@@ -2,6 +2,7 @@
 
 import copy
 import io
+import struct
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pydicom
+from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_fragments, generate_frames, parse_basic_offsets, parse_fragments
 from pydicom.pixels import apply_color_lut, as_pixel_options, convert_color_space, get_decoder
@@ -19,9 +21,10 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import eight_bit
 from . import jpeg_ls
-from .contract import Picture
+from .contract import Picture, as_rgb, eight_bit_palette
 from .jpeg import check_frame
 
+PIXEL_DATA_TAG = (0x7FE0, 0x0010)
 _ITEM_HEAD_BYTES = 8
 _PADDING_BYTES = 4096  # some writers fill up a disk block with zeros
 _YBR = ("YBR_FULL", "YBR_FULL_422")
@@ -30,9 +33,7 @@ PHOTOMETRICS = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR", "RGB", *_YBR, "YB
 
 def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
     """Without their times."""
-    syntax = header.file_meta.get("TransferSyntaxUID") or (
-        uid.ImplicitVRLittleEndian if header.original_encoding[0] else uid.ExplicitVRLittleEndian
-    )
+    syntax = _transfer_syntax(header)
     file, length, vr = _pixel_data(path, syntax)
     with file:
         if syntax in uid.MPEGTransferSyntaxes:
@@ -41,7 +42,8 @@ def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
         palette = _palette(header) if header.PhotometricInterpretation == "PALETTE COLOR" else None
         options = {**as_pixel_options(header), "number_of_frames": 1, "pixel_keyword": "PixelData", "pixel_vr": vr}
         options.pop("extended_offsets", None)
-        for data in _fragmented(file, header, syntax) if syntax.is_encapsulated else _plain(file, length, header):
+        frames = _fragmented(file, header, syntax) if syntax.is_encapsulated else _plain(file, length, header)
+        for data in frames:
             stored = _decoded(data, syntax, options)
             if stored.dtype.kind not in "ui" or stored.min() < 0:
                 raise UnspeckleError(f"{path} holds negative pixels, which B-mode never has; give a B-mode scan")
@@ -53,6 +55,13 @@ def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
             elif pixels.ndim == 3 and _is_ybr(pixels, header.PhotometricInterpretation in _YBR, syntax):
                 pixels = convert_color_space(pixels, "YBR_FULL", "RGB")
             yield Picture(np.ascontiguousarray(pixels), 0)
+
+
+def _transfer_syntax(header: Dataset) -> uid.UID:
+    if stated := header.file_meta.get("TransferSyntaxUID"):
+        return uid.UID(stated)
+    is_implicit, _ = header.original_encoding
+    return uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
 
 
 def _decoded(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> Pixels:
@@ -71,11 +80,13 @@ def _pixel_data(path: Path, syntax: uid.UID) -> tuple[BinaryIO, int, str]:
         return io.BytesIO(element.value), len(element.value or b""), element.VR or "OW"
     file = path.open("rb")
     is_implicit, is_little = pydicom.dcmread(file, force=True, stop_before_pixels=True).original_encoding
-    head, order = file.read(8 if is_implicit else 12), "little" if is_little else "big"
-    if head[:4] != (b"\xe0\x7f\x10\0" if is_little else b"\x7f\xe0\0\x10"):
+    head = file.read(8 if is_implicit else 12)  # the tag, any VR with two spare bytes, and the length
+    order = "<" if is_little else ">"
+    if head[:4] != struct.pack(f"{order}HH", *PIXEL_DATA_TAG):
         file.close()
         raise ValueError("it has no pixel data")
-    return file, int.from_bytes(head[-4:], order), "OW" if is_implicit else head[4:6].decode()  # type: ignore[arg-type]
+    (length,) = struct.unpack(f"{order}I", head[-4:])
+    return file, length, "OW" if is_implicit else head[4:6].decode()
 
 
 def _is_ybr(pixels: Pixels, is_stated: bool, syntax: uid.UID) -> bool:
@@ -83,8 +94,17 @@ def _is_ybr(pixels: Pixels, is_stated: bool, syntax: uid.UID) -> bool:
     if syntax not in uid.JPEGTransferSyntaxes or pixels.dtype != np.uint8:
         return is_stated
     sample = pixels[::4, ::4].astype(np.int16)
-    as_rgb, as_ybr = (np.median(abs(sample[..., 1:] - grey).max(2)) + 2 for grey in (sample[..., :1], 128))
-    return bool(as_ybr < 2 * as_rgb if is_stated else 2 * as_ybr < as_rgb)
+    colour_if_rgb = _typical_distance(sample[..., 1:], grey=sample[..., :1])
+    colour_if_ybr = _typical_distance(sample[..., 1:], grey=128)
+    # The label is overruled only where it would make the picture twice as colourful.
+    if is_stated:
+        return colour_if_ybr < 2 * colour_if_rgb
+    return 2 * colour_if_ybr < colour_if_rgb
+
+
+def _typical_distance(channels: NDArray[np.int16], grey: NDArray[np.int16] | int) -> float:
+    """Two levels are added, so that a codec's noise alone never makes one distance twice another."""
+    return float(np.median(abs(channels - grey).max(2))) + 2
 
 
 def _fragmented(file: BinaryIO, header: Dataset, syntax: uid.UID) -> Iterator[bytes]:
@@ -99,7 +119,8 @@ def _fragmented(file: BinaryIO, header: Dataset, syntax: uid.UID) -> Iterator[by
 
 def _check_fragments(file: BinaryIO) -> None:
     parse_basic_offsets(file)
-    file.seek(parse_fragments(file)[1][-1])
+    _, offsets = parse_fragments(file)
+    file.seek(offsets[-1])
     end = int.from_bytes(file.read(_ITEM_HEAD_BYTES)[4:], "little") + file.tell()
     if end > file.seek(0, io.SEEK_END):
         raise ValueError("it ends within a frame")
@@ -107,16 +128,20 @@ def _check_fragments(file: BinaryIO) -> None:
 
 def _plain(file: BinaryIO, length: int, header: Dataset) -> Iterator[bytes]:
     """With wrong rows, columns or frames, plain pixels would still decode: sheared, or with frames lost."""
-    start, stated, count = file.tell(), get_expected_length(header), int(header.get("NumberOfFrames") or 1)
+    start = file.tell()
+    stated = get_expected_length(header)
+    count = int(header.get("NumberOfFrames") or 1)
     if header.PhotometricInterpretation == "YBR_FULL_422" and length >= stated * 3 // 2:
         raise ValueError("it states YBR_FULL_422, and has full colour for each pixel")
     file.seek(start + stated)
     surplus = file.read(min(max(0, length - stated), _PADDING_BYTES))
-    if length < stated or length - stated > _PADDING_BYTES or (len(surplus) >= header.Rows and any(surplus)):
+    has_pixels_left_over = len(surplus) >= header.Rows and any(surplus)
+    if not stated <= length <= stated + _PADDING_BYTES or has_pixels_left_over:
         raise ValueError(f"it has {length} bytes of pixels where its header states {stated}")
     file.seek(start)
+    frame_bytes = stated // count
     for _ in range(count):
-        yield file.read(stated // count) + bytes(stated // count % 2)
+        yield file.read(frame_bytes) + bytes(frame_bytes % 2)  # pydicom expects an even length
 
 
 def _palette(header: Dataset) -> Pixels:
@@ -127,9 +152,7 @@ def _palette(header: Dataset) -> Pixels:
             if (keyword := f"{colour}PaletteColorLookupTableData") in header:
                 header[keyword].value = np.frombuffer(header[keyword].value, ">u2").astype("<u2").tobytes()
     values = np.arange(1 << header.BitsAllocated, dtype=f"u{header.BitsAllocated // 8}")
-    table = apply_color_lut(values, header)[:, :3]
-    # Some scanners put 8-bit colours in 16-bit entries.
-    return np.asarray(table >> 8 if table.max() > 255 else table, np.uint8)
+    return eight_bit_palette(apply_color_lut(values, header)[:, :3])
 
 
 def _video_frames(file: BinaryIO, header: Dataset) -> Iterator[Picture]:
@@ -147,7 +170,8 @@ def _video_frames(file: BinaryIO, header: Dataset) -> Iterator[Picture]:
                 pixels = eight_bit(picture.pixels, 16)
                 if pixels.shape[:2] != (header.Rows, header.Columns):
                     raise ValueError("its video is not of the size that it states")
-                is_to_widen = pixels.ndim == 2 and header.SamplesPerPixel == 3
-                yield replace(picture, pixels=np.dstack([pixels] * 3) if is_to_widen else pixels, duration_s=None)
+                if header.SamplesPerPixel == 3:
+                    pixels = as_rgb(pixels)
+                yield replace(picture, pixels=pixels, duration_s=None)
         except UnspeckleError as error:
             raise ValueError("the video inside it cannot be decoded") from error

@@ -24,6 +24,7 @@ from . import jpeg_ls
 from .contract import ASSUMED_FPS, Origin, Picture, of_one_layout
 from .dicom import DicomFile
 from .dicom_copy import copied, put, stored_text
+from .dicom_pixels import PIXEL_DATA_TAG
 
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, *uid.MPEGTransferSyntaxes)
 _MAYBE_LOSSY_SYNTAXES = (uid.JPEG2000, uid.JPEGLSNearLossless, uid.HTJ2K)
@@ -37,7 +38,15 @@ _FRAME_NUMBERS = ("StartTrim", "StopTrim", "RepresentativeFrameNumber", "FrameNu
 _FOR_EACH_FRAME = ("FrameTimeVector", "SliceLocationVector", "FrameLabelVector", "PerFrameFunctionalGroupsSequence")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _END_OF_ITEMS = struct.pack("<HHI", 0xFFFE, 0xE0DD, 0)
-_LONG_STRING_BYTES, _SHORT_TEXT_BYTES = 64, 1024
+_LONG_STRING_BYTES = 64
+_SHORT_TEXT_BYTES = 1024
+_DISPLAY_SETTINGS = (
+    "WindowCenter",
+    "WindowWidth",
+    "WindowCenterWidthExplanation",
+    "VOILUTSequence",
+    "PixelPaddingValue",
+)
 _PALETTE_MEANINGS = ("PixelComponent", "TableOf", "NumberOfTable", "PixelValueMapping")  # in a region's calibration
 
 
@@ -47,7 +56,8 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
         raise UnspeckleError(
             f"{source.path} is not DICOM, so a .dcm would have no patient or study; write another kind"
         )
-    first, syntax = next(pictures), _SYNTAXES[origin.transfer_syntax]
+    first = next(pictures)
+    syntax = _SYNTAXES[origin.transfer_syntax]
     layout = Layout.of(first.pixels)
     length = layout.nbytes * (origin.frame_count or 1)
     if length >= _UNDEFINED_LENGTH - 1 and not syntax.is_compressed:
@@ -86,15 +96,18 @@ def _compressed(frame: Pixels, header: Dataset) -> bytes:
 
 
 def _pixel_data_head(vr: bytes, length: int) -> bytes:
-    return struct.pack("<HH2s2xI", 0x7FE0, 0x0010, vr, length)
+    return struct.pack("<HH2s2xI", *PIXEL_DATA_TAG, vr, length)
 
 
 def _describe_pixels(derived: Dataset, layout: Layout) -> None:
     was = derived.PhotometricInterpretation
-    derived.Rows, derived.Columns, derived.SamplesPerPixel = layout.height, layout.width, layout.channels
+    derived.Rows, derived.Columns = layout.height, layout.width
+    derived.SamplesPerPixel = layout.channels
     derived.PhotometricInterpretation = "RGB" if layout.channels == 3 else "MONOCHROME2"
     derived.BitsStored = 8 if was == "PALETTE COLOR" else min(derived.BitsStored, layout.bits)
-    derived.BitsAllocated, derived.HighBit, derived.PixelRepresentation = layout.bits, derived.BitsStored - 1, 0
+    derived.BitsAllocated = layout.bits
+    derived.HighBit = derived.BitsStored - 1
+    derived.PixelRepresentation = 0
     if layout.channels == 3:
         derived.PlanarConfiguration = 0
     if was == "PALETTE COLOR":
@@ -102,13 +115,7 @@ def _describe_pixels(derived: Dataset, layout: Layout) -> None:
             for tag in [tag for tag in region.keys() if keyword_for_tag(tag).startswith(_PALETTE_MEANINGS)]:  # noqa: SIM118
                 del region[tag]
     if was in ("MONOCHROME1", "PALETTE COLOR"):  # whose stored values meant something else
-        for keyword in (
-            "WindowCenter",
-            "WindowWidth",
-            "WindowCenterWidthExplanation",
-            "VOILUTSequence",
-            "PixelPaddingValue",
-        ):
+        for keyword in _DISPLAY_SETTINGS:
             derived.pop(keyword, None)
         if "PresentationLUTShape" in derived:
             derived.PresentationLUTShape = "IDENTITY"
@@ -116,7 +123,9 @@ def _describe_pixels(derived: Dataset, layout: Layout) -> None:
 
 def _code(value: str, meaning: str) -> list[Dataset]:
     code = Dataset()
-    code.CodeValue, code.CodingSchemeDesignator, code.CodeMeaning = value, "DCM", meaning
+    code.CodeValue = value
+    code.CodingSchemeDesignator = "DCM"
+    code.CodeMeaning = meaning
     return [code]
 
 
@@ -126,20 +135,29 @@ def _describe_series(derived: Dataset, source: DicomFile, origin: Origin) -> Non
     derived.add_new("SeriesInstanceUID", "UI", _computed_uid(series, origin.description))
     if not stored_text(derived, "StudyInstanceUID", 64):
         derived.add_new("StudyInstanceUID", "UI", _computed_uid(series, "study"))
-    was = int(text) if (text := stored_text(derived, "SeriesNumber", 12).strip()).isdigit() else 0
-    number = 1000 * (1 + zlib.crc32(origin.description.encode(errors="replace")) % 98) + was % 1000
-    derived.add_new("SeriesNumber", "IS", number + 1000 * (number == was))
+    derived.add_new("SeriesNumber", "IS", _series_number(derived, origin.description))
     ending = b" original beside despeckled" if origin.is_comparison else b" despeckled"
     title = stored_text(derived, "SeriesDescription", _LONG_STRING_BYTES - len(ending))
     put(derived, "SeriesDescription", "LO", (title + ending).strip())
 
 
+def _series_number(header: Dataset, description: str) -> int:
+    """The thousands tell the processing, and the last three digits are the source's: series 7 might become 42007."""
+    text = stored_text(header, "SeriesNumber", 12).strip()
+    was = int(text) if text.isdigit() else 0
+    thousands = 1 + zlib.crc32(description.encode(errors="replace")) % 98
+    number = 1000 * thousands + was % 1000
+    return number + 1000 if number == was else number
+
+
 def _describe_derivation(derived: Dataset, source: DicomFile, description: str) -> None:
-    header, is_cine = source.header, (source.frame_count or 1) > 1
+    header = source.header
+    is_cine = (source.frame_count or 1) > 1
     usual_class = uid.UltrasoundMultiFrameImageStorage if is_cine else uid.UltrasoundImageStorage
     derived.SOPClassUID = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or usual_class
     derived.add_new("SOPInstanceUID", "UI", uid.generate_uid(None))
-    derived.add_new("InstanceCreationDate", "DA", (now := datetime.now()).strftime("%Y%m%d"))
+    now = datetime.now()
+    derived.add_new("InstanceCreationDate", "DA", now.strftime("%Y%m%d"))
     derived.add_new("InstanceCreationTime", "TM", now.strftime("%H%M%S"))
     further_types = stored_text(derived, "ImageType", 1024).split(b"\\")[2:]
     put(derived, "ImageType", "CS", b"\\".join([b"DERIVED", b"SECONDARY", *further_types]))
@@ -152,7 +170,8 @@ def _describe_derivation(derived: Dataset, source: DicomFile, description: str) 
     derived.pop("SourceImageSequence", None)
     if source_instance := header.get("SOPInstanceUID") or header.file_meta.get("MediaStorageSOPInstanceUID"):
         reference = Dataset()
-        reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = derived.SOPClassUID, source_instance
+        reference.ReferencedSOPClassUID = derived.SOPClassUID
+        reference.ReferencedSOPInstanceUID = source_instance
         reference.PurposeOfReferenceCodeSequence = _code("121322", "Source image for image processing operation")
         derived.SourceImageSequence = [reference]
     syntax = header.file_meta.get("TransferSyntaxUID")
@@ -165,7 +184,9 @@ def _describe_excerpt(derived: Dataset, frames: range) -> None:
     for keyword in _FRAME_NUMBERS:
         derived.pop(keyword, None)
     for tag in list(derived.keys()):
-        if (keyword := keyword_for_tag(tag)) in _FOR_EACH_FRAME and (element := derived[tag]).value:
+        keyword = keyword_for_tag(tag)
+        if keyword in _FOR_EACH_FRAME and derived[tag].value:
+            element = derived[tag]
             element.value = list(element.value)[frames.start : frames.stop]
             if keyword == "FrameTimeVector":
                 element.value = [0, *np.atleast_1d(element.value)[1:].tolist()]
@@ -185,14 +206,16 @@ def _file_digest(path: Path) -> str:
 def _complete_timing(derived: Dataset, source: DicomFile) -> bool:
     """Sound timing stays as it was written. False if a rate had to be assumed."""
     stepped_by = [keyword for keyword in source.stepped_by if keyword and keyword in derived]
-    if "SharedFunctionalGroupsSequence" in derived or {*stepped_by} - {"FrameTime", "FrameTimeVector"}:
+    is_stepped_otherwise = any(keyword not in ("FrameTime", "FrameTimeVector") for keyword in stepped_by)
+    if is_stepped_otherwise or "SharedFunctionalGroupsSequence" in derived:
         return True
     kept, other = ("FrameTimeVector", "FrameTime") if source.times_s else ("FrameTime", "FrameTimeVector")
     if stepped_by != [kept]:
         derived.pop(other, None)
         derived.add_new("FrameIncrementPointer", "AT", Tag(kept))
     values = stored_text(derived, kept, 2**32).decode("latin-1").split("\\")
-    if not all(each.strip() and is_valid_ds(each) for each in values) or not any(map(float, values)):
+    is_sound = all(each.strip() and is_valid_ds(each) for each in values) and any(map(float, values))
+    if not is_sound:
         steps_ms = np.diff(source.times_s, prepend=0) * 1000 if source.times_s else [1000 / (source.fps or ASSUMED_FPS)]
         derived.add_new(kept, "DS", [f"{step_ms:.10g}" for step_ms in steps_ms])
     return bool(source.fps)

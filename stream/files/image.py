@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageErro
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels, check_size
 from ...engines.pixels.depth import BitDepth
-from .contract import ASSUMED_FPS, Origin, Picture, Recording, UnreadableError, aspect_of, damaged
+from .contract import ASSUMED_FPS, Origin, Picture, Recording, UnreadableError, aspect_from_density, damaged
 from .jpeg import check_entropy
 
 warnings.filterwarnings("ignore", module="PIL")  # what matters is raised as an error too
@@ -53,11 +54,10 @@ class ImageFile(Recording):
             for page in range(self.frame_count or 1):
                 image.seek(page)
                 picture = Picture.from_channels(self._decode(image), page / ASSUMED_FPS)
-                densities = (
-                    image.info.get("aspect") or image.info.get("jfif_density") or image.info.get("dpi") or (1, 1)
-                )
-                is_turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
-                yield replace(picture, pixel_aspect=aspect_of(*densities[:: 1 if is_turned else -1]))
+                info = image.info
+                across, down = info.get("aspect") or info.get("jfif_density") or info.get("dpi") or (1, 1)
+                orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+                yield replace(picture, pixel_aspect=aspect_from_density(across, down, orientation))
 
     def _decode(self, image: Image.Image) -> Pixels:
         deep = self.suffix == ".png" and self.frame_count == 1 and ";16" in str(image.tile)  # type: ignore[attr-defined]
@@ -70,33 +70,53 @@ class ImageFile(Recording):
         if image.mode == "I;16":
             return np.asarray(image)
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        return np.asarray(image.convert(mode + "A" * image.has_transparency_data))
+        if image.has_transparency_data:
+            mode += "A"
+        return np.asarray(image.convert(mode))
 
 
 def _swap_red_and_blue(pixels: Pixels) -> Pixels:
-    return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+    if pixels.ndim == 2:
+        return pixels
+    return np.dstack([pixels[..., 2::-1], pixels[..., 3:]])
 
 
 def encode_image(picture: Picture, suffix: str, depth: BitDepth, description: str) -> bytes:
     """With the description and the pixels' shape, where the format has a place for them."""
-    file, (wide, high) = io.BytesIO(), Fraction(picture.pixel_aspect).limit_denominator(1000).as_integer_ratio()
+    file = io.BytesIO()
     if suffix in (".tif", ".tiff"):
         from .tiff import write_tiff
 
         write_tiff(file, iter([picture]), 1, description)
     elif suffix == ".png":
-        # Pillow cannot write 16-bit colour, so our chunks go into OpenCV's file, after its header.
-        plain = cv2.imencode(suffix, _swap_red_and_blue(picture.channels()))[1].tobytes()
-        file.write(plain[:_PNG_HEADER_BYTES])
-        PngImagePlugin.putchunk(file, b"iTXt", b"Description" + bytes(5) + description.encode(errors="replace"))
-        if wide != high:
-            PngImagePlugin.putchunk(file, b"pHYs", struct.pack(">IIx", high, wide))
-        file.write(plain[_PNG_HEADER_BYTES:])
+        _write_png(file, picture, description)
     else:
-        options = {"dpi": (72 * high / min(wide, high), 72 * wide / min(wide, high))} if wide != high else {}
-        kind, image = "BMP" if suffix == ".bmp" else "JPEG", Image.fromarray(picture.eight_bit(depth))
-        image.save(file, kind, quality=98, subsampling=0, comment=description.encode(errors="replace"), **options)
+        _write_eight_bit(file, "BMP" if suffix == ".bmp" else "JPEG", picture, depth, description)
     return file.getvalue()
+
+
+def _pixel_sides(picture: Picture) -> tuple[int, int]:
+    """A pixel's width and height, in whole numbers."""
+    return Fraction(picture.pixel_aspect).limit_denominator(1000).as_integer_ratio()
+
+
+def _write_png(file: io.BytesIO, picture: Picture, description: str) -> None:
+    # Pillow cannot write 16-bit colour, so our chunks go into OpenCV's file, after its header.
+    plain = cv2.imencode(".png", _swap_red_and_blue(picture.channels()))[1].tobytes()
+    file.write(plain[:_PNG_HEADER_BYTES])
+    PngImagePlugin.putchunk(file, b"iTXt", b"Description" + bytes(5) + description.encode(errors="replace"))
+    wide, high = _pixel_sides(picture)
+    if wide != high:
+        PngImagePlugin.putchunk(file, b"pHYs", struct.pack(">IIx", high, wide))
+    file.write(plain[_PNG_HEADER_BYTES:])
+
+
+def _write_eight_bit(file: io.BytesIO, kind: str, picture: Picture, depth: BitDepth, description: str) -> None:
+    options: dict[str, Any] = {"quality": 98, "subsampling": 0, "comment": description.encode(errors="replace")}
+    wide, high = _pixel_sides(picture)
+    if wide != high:
+        options["dpi"] = (72 * high / min(wide, high), 72 * wide / min(wide, high))
+    Image.fromarray(picture.eight_bit(depth)).save(file, kind, **options)
 
 
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:

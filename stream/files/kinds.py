@@ -10,7 +10,7 @@ WRITERS = {
     ".tiff": "tiff",
     **dict.fromkeys(VIDEO_SUFFIXES, "video_writer"),
     ".dcm": "dicom_writer",
-    ".mha": "plus",
-    ".nrrd": "plus",
+    ".mha": "plus_writer",
+    ".nrrd": "plus_writer",
     ".npy": "array",
 }

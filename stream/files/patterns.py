@@ -20,16 +20,18 @@ def matches(pattern: Path, *, any_padding: bool = False) -> dict[int, Path]:
     """The files that exist, in numeric order. The numbers may start anywhere and have gaps."""
     before, _, after = _NUMBER.split(pattern.name)
     name = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
-    found = (name.fullmatch(path.name) for path in pattern.parent.glob("*"))
-    files = sorted((int(match[1]), pattern.with_name(match[0])) for match in found if match)
-    files = [
-        (number, path)
-        for number, path in files
-        if path.is_file() and (any_padding or path == numbered(pattern, number))
-    ]
-    if len(dict(files)) < len(files):
-        raise UnspeckleError(f"two files of {pattern} have the same number; give the digits, as in %04d")
-    return dict(files)
+    files: dict[int, Path] = {}
+    for path in pattern.parent.glob("*"):
+        match = name.fullmatch(path.name)
+        if not match or not path.is_file():
+            continue
+        number = int(match[1])
+        if not any_padding and path != numbered(pattern, number):
+            continue
+        if number in files:
+            raise UnspeckleError(f"two files of {pattern} have the same number; give the digits, as in %04d")
+        files[number] = path
+    return dict(sorted(files.items()))
 
 
 def natural_order(path: Path) -> list[tuple[str, int]]:

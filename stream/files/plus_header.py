@@ -71,17 +71,28 @@ def read_header(file: BinaryIO) -> Header:
         lines.append(line)
         if line.startswith("ElementDataFile"):
             break
-    is_nrrd, usual_names = lines[0].startswith("NRRD"), {name: usual for usual, name in NRRD_NAMES.items()}
-    pairs = (re.split(":=?" if is_nrrd else "=", line, maxsplit=1) for line in lines)
-    fields = {usual_names.get(pair[0], pair[0].strip()): pair[1].strip() for pair in pairs if len(pair) == 2}
+    is_nrrd = lines[0].startswith("NRRD")
+    fields = _fields(lines, separator=":=?" if is_nrrd else "=")
     block = _nrrd_block(nrrd.read_header(lines)) if is_nrrd else _mha_block(fields)
     if len(block.roles) != len(block.sizes) or "y" not in block.roles:
         raise ValueError("its axes do not make a picture")
     return Header(lines, ".nrrd" if is_nrrd else ".mha", fields, block)
 
 
+def _fields(lines: list[str], separator: str) -> dict[str, str]:
+    usual_names = {name: usual for usual, name in NRRD_NAMES.items()}
+    fields = {}
+    for line in lines:
+        name, *value = re.split(separator, line, maxsplit=1)
+        if value:
+            fields[usual_names.get(name, name.strip())] = value[0].strip()
+    return fields
+
+
 def _roles(kinds: list[str], sizes: list[int]) -> str:
-    roles, space = "", iter("xyzt")
+    """The letters of `Block.roles`. The first axis holds channels if it is short, or if another lists the frames."""
+    roles = ""
+    space = iter("xyzt")
     for index, (kind, size) in enumerate(zip(kinds, sizes, strict=True)):
         has_later_list = bool({"list", "time"} & {*kinds[index + 1 :]})
         if kind in ("domain", "space", "???", "none"):
@@ -97,25 +108,29 @@ def _mha_block(fields: dict[str, str]) -> Block:
     def flag(name: str) -> bool:
         return fields.get(name, "").lower() == "true"
 
-    sizes, channels = [int(size) for size in fields["DimSize"].split()], int(fields.get("ElementNumberOfChannels", 1))
+    sizes = [int(size) for size in fields["DimSize"].split()]
+    channels = int(fields.get("ElementNumberOfChannels", 1))
     kinds = fields.get("Kinds", "").split()
     roles = _roles(kinds if len(kinds) == len(sizes) else ["domain"] * len(sizes), sizes)
     spacings = [float(each) for each in fields.get("ElementSpacing", "").split()]
+    if "c" in roles and len(spacings) == len(sizes):
+        del spacings[0]  # the channels' axis has one too
     return Block(
         sizes,
         roles,
-        sizes[0] if "c" in roles else channels,
-        fields["ElementType"],
-        flag("BinaryDataByteOrderMSB") or flag("ElementByteOrderMSB"),
-        flag("CompressedData"),
-        fields["ElementDataFile"] == "LOCAL",
-        spacings["c" in roles and len(spacings) == len(sizes) :],
+        channels=sizes[0] if "c" in roles else channels,
+        kind=fields["ElementType"],
+        big_endian=flag("BinaryDataByteOrderMSB") or flag("ElementByteOrderMSB"),
+        compressed=flag("CompressedData"),
+        attached=fields["ElementDataFile"] == "LOCAL",
+        spacings=spacings,
     )
 
 
 def _nrrd_block(header: nrrd.NRRDHeader) -> Block:
     sizes = [int(size) for size in header["sizes"]]
-    roles = _roles(header.get("kinds") or ["vector"] * (len(sizes) == 4) + ["domain"] * min(len(sizes), 3), sizes)
+    usual_kinds = ["vector", "domain", "domain", "domain"] if len(sizes) == 4 else ["domain"] * min(len(sizes), 3)
+    roles = _roles(header.get("kinds") or usual_kinds, sizes)
     if header["encoding"] not in ("raw", "gzip", "gz"):
         raise ValueError(f"its encoding is {header['encoding']}, not raw or gzip")
     steps = header.get("spacings", header.get("space directions", []))
@@ -124,6 +139,13 @@ def _nrrd_block(header: nrrd.NRRDHeader) -> Block:
         for step, role in zip(steps, roles, strict=False)
         if role in "xyz" and step is not None
     ]
-    attached = not {"data file", "datafile"} & header.keys()
-    form = (header["type"], header.get("endian") == "big", header["encoding"] != "raw", attached)
-    return Block(sizes, roles, sizes[0] if "c" in roles else 1, *form, spacings)
+    return Block(
+        sizes,
+        roles,
+        channels=sizes[0] if "c" in roles else 1,
+        kind=header["type"],
+        big_endian=header.get("endian") == "big",
+        compressed=header["encoding"] != "raw",
+        attached="data file" not in header and "datafile" not in header,
+        spacings=spacings,
+    )

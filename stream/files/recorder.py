@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, groupby
 from pathlib import Path
 from queue import SimpleQueue
+from typing import NamedTuple
 
 import av
 
@@ -37,6 +38,16 @@ _FORMATS = {
 }
 
 
+class _Queued(NamedTuple):
+    picture: Picture
+    facts: Facts
+
+
+def _file_form(item: _Queued) -> object:
+    """What all the frames of one file have in common."""
+    return Layout.of(item.picture.pixels), item.picture.bits, item.picture.pixel_aspect, item.facts.tally.feed
+
+
 def table_of(video: Path) -> Path:
     return video.with_name(f"{video.name}.frames.csv")
 
@@ -48,13 +59,15 @@ class Recorder:
         suffixes = (".mkv",) if lossless_only else tuple(_FORMATS)
         if path.suffix.lower() not in suffixes:
             raise UnspeckleError(f"cannot record to {path}; end its name in {' or '.join(suffixes)}")
-        if (taken := next(filter(os.path.lexists, (path, table_of(path))), None)) and not was_restarted():
-            raise UnspeckleError(f"{taken} exists already; record to a new name")
+        for name in (path, table_of(path)):
+            if os.path.lexists(name) and not was_restarted():
+                raise UnspeckleError(f"{name} exists already; record to a new name")
         check_writable(path)
         self._path = path
         self._first_ns: int | None = None
-        self._queue: SimpleQueue[tuple[Picture, Facts] | None] = SimpleQueue()
-        self._lock, self._waiting_bytes = threading.Lock(), 0
+        self._queue: SimpleQueue[_Queued | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._waiting_bytes = 0
         self._writing = ThreadPoolExecutor(1, "recorder").submit(self._write_all)
 
     def add(self, frame: Frame, fields: Fields = "progressive") -> bool:
@@ -66,27 +79,27 @@ class Recorder:
                 return False
             self._waiting_bytes += frame.pixels.nbytes
         facts = frame.facts
-        self._first_ns = facts.captured_ns if self._first_ns is None else self._first_ns
+        if self._first_ns is None:
+            self._first_ns = facts.captured_ns
         elapsed_ns = facts.captured_ns - self._first_ns if facts.elapsed_ns is None else facts.elapsed_ns
-        picture = Picture(frame.pixels, elapsed_ns / 1e9, None, facts.used_bits, None, facts.pixel_aspect, fields)
-        self._queue.put((picture, facts))
+        picture = Picture(
+            frame.pixels, elapsed_ns / 1e9, bits=facts.used_bits, pixel_aspect=facts.pixel_aspect, fields=fields
+        )
+        self._queue.put(_Queued(picture, facts))
         return True
 
     def close(self) -> None:
         self._queue.put(None)
         self._writing.result()
 
-    def _frames(self) -> Iterator[tuple[Picture, Facts]]:
+    def _frames(self) -> Iterator[_Queued]:
         while item := self._queue.get():
             with self._lock:
-                self._waiting_bytes -= item[0].pixels.nbytes
+                self._waiting_bytes -= item.picture.pixels.nbytes
             yield item
 
     def _write_all(self) -> None:
-        def form(item: tuple[Picture, Facts]) -> object:
-            return Layout.of(item[0].pixels), item[0].bits, item[0].pixel_aspect, item[1].tally.feed
-
-        for _, frames in groupby(self._frames(), form):
+        for _, frames in groupby(self._frames(), _file_form):
             try:
                 if (path := create_unused(self._path)) != self._path:
                     log.info("Recording on in %s", path)
@@ -94,16 +107,18 @@ class Recorder:
             except (OSError, av.FFmpegError) as error:
                 raise UnspeckleError(f"cannot record to {self._path}: {error.strerror}", "free some space") from error
 
-    def _write(self, path: Path, frames: Iterator[tuple[Picture, Facts]]) -> None:
-        (codec, options), first = _FORMATS[path.suffix.lower()], next(frames)
-        status = first[1].filter_status
+    def _write(self, path: Path, frames: Iterator[_Queued]) -> None:
+        codec, options = _FORMATS[path.suffix.lower()]
+        first = next(frames)
+        status = first.facts.filter_status
         start = status.provenance if status else f"unspeckle {__version__}, unfiltered"
         with (
             av.open(f"file:{path}", "w", container_options={**options, "flush_packets": "1"}) as container,
             table_of(path).open("w", buffering=1, newline="", encoding="utf-8") as file,
         ):
             description = f"{start}; that is at the start, and the .frames.csv file has each frame's engine"
-            encoder, table = VideoEncoder(container, codec, first[0], ASSUMED_FPS, description), csv.writer(file)
+            encoder = VideoEncoder(container, codec, first.picture, ASSUMED_FPS, description)
+            table = csv.writer(file)
             table.writerow(COLUMNS)
             for index, (picture, facts) in enumerate(chain([first], frames)):
                 table.writerow(_row(index, picture.time_s, facts))  # first, so that no frame that plays lacks its row

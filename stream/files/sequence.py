@@ -43,7 +43,8 @@ class ImageSequence(Recording):
 def write_sequence(pattern: Path, pictures: Iterable[Picture], origin: Origin, overwrite: bool) -> None:
     numbers = origin.recording.files if isinstance(origin.recording, ImageSequence) else count()
     first = origin.frames.start if origin.frames else 0
-    depth, surplus = BitDepth(), matches(pattern)
+    depth = BitDepth()
+    surplus = matches(pattern)
     with AtomicFiles(pattern.parent, overwrite) as unfinished:
         for picture, number in zip(pictures, islice(numbers, first, None), strict=False):
             partial = unfinished.add(numbered(pattern, number))

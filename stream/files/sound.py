@@ -7,27 +7,32 @@ import av
 from av.container import InputContainer, OutputContainer
 
 _LEAD_S = 0.15  # decoders need a little sound from before the start
+_SAMPLES_PER_S = 48_000
+
+
+def _can_copy(stream: av.AudioStream, source: InputContainer, output: OutputContainer) -> bool:
+    if output.format.name in source.format.name.split(","):
+        return True
+    if output.format.name == "mpeg":  # whose muxer accepts any codec by name and then refuses most
+        return False
+    return stream.codec_context.name in output.supported_codecs
 
 
 class Sound:
     """Tracks are copied as they are, or encoded anew where the container does not take their codec."""
 
     def __init__(self, source: InputContainer, output: OutputContainer, start_s: float) -> None:
-        self._output, self._start_s = output, start_s
-        self._tracks: dict[int, tuple[Any, bool]] = {}
-        streams = (
-            []
-            if output.default_audio_codec == "none"
-            else [each for each in source.streams.audio if each.codec_context]
-        )
+        self._output = output
+        self._start_s = start_s
+        takes_sound = output.default_audio_codec != "none"
+        streams = [stream for stream in source.streams.audio if takes_sound and stream.codec_context]
+        self._tracks: dict[int, tuple[Any, bool]] = {}  # by source index: the new stream, and if it is a copy
         for stream in streams:
-            # MPEG's muxer accepts any codec by name and then refuses most.
-            same_kind = output.format.name in source.format.name.split(",")
-            if same_kind or (stream.codec_context.name in output.supported_codecs and output.format.name != "mpeg"):
+            if _can_copy(stream, source, output):
                 self._tracks[stream.index] = output.add_stream_from_template(stream), True
             else:
                 codec = "libopus" if output.format.name == "webm" else output.default_audio_codec
-                self._tracks[stream.index] = output.add_stream(codec, 48_000), False
+                self._tracks[stream.index] = output.add_stream(codec, _SAMPLES_PER_S), False
         self._packets = source.demux(*streams) if streams else iter(())
         self._reached_s = -math.inf
 
@@ -37,7 +42,8 @@ class Sound:
             if packet.pts is None or packet.dts is None or not packet.time_base:
                 continue
             shift = round(self._start_s / packet.time_base)
-            packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+            packet.pts -= shift
+            packet.dts -= shift
             self._reached_s = float(packet.pts * packet.time_base)
             if self._reached_s < -_LEAD_S:  # of frames that are left out
                 continue

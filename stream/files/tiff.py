@@ -13,9 +13,20 @@ import tifffile
 
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels, check_size
-from .contract import ASSUMED_FPS, Origin, Picture, Recording, aspect_of, damaged
+from .contract import (
+    ASSUMED_FPS,
+    TRANSPOSING_ORIENTATIONS,
+    Origin,
+    Picture,
+    Recording,
+    aspect_from_density,
+    damaged,
+    eight_bit_palette,
+)
 
 _KINDS = tifffile.PHOTOMETRIC
+_MOST_SAMPLES = {_KINDS.MINISWHITE: 2, _KINDS.MINISBLACK: 2, _KINDS.PALETTE: 2, _KINDS.RGB: 4}  # one may be alpha
+_PLAIN_TIFF_BYTES = 3e9  # plain TIFF, which more programs read than BigTIFF, ends at 4 GB
 
 
 class _Complaints(logging.Handler):
@@ -71,10 +82,14 @@ class TiffFile(Recording):
     def pictures(self) -> Iterator[Picture]:
         with self._opened() as tiff:
             for index, (page, stored) in enumerate(self._stored(tiff)):
-                turn = int(page.tags.valueof("Orientation", 1))
-                picture = Picture.from_channels(_upright(self._channels(page, stored), turn), index / ASSUMED_FPS)
-                bits = page.bitspersample if 8 < page.bitspersample < 16 else None
-                yield replace(picture, bits=bits, pixel_aspect=aspect_of(*page.resolution[:: 1 if turn > 4 else -1]))
+                orientation = int(page.tags.valueof("Orientation", 1))
+                channels = _upright(self._channels(page, stored), orientation)
+                across, down = page.resolution
+                yield replace(
+                    Picture.from_channels(channels, index / ASSUMED_FPS),
+                    bits=page.bitspersample if 8 < page.bitspersample < 16 else None,
+                    pixel_aspect=aspect_from_density(across, down, orientation),
+                )
 
     def _stored(self, tiff: Any) -> Iterator[tuple[Any, Pixels]]:
         if self._bare:
@@ -88,18 +103,19 @@ class TiffFile(Recording):
             yield page, page.asarray(maxworkers=1)
 
     def _channels(self, page: Any, stored: Pixels) -> Pixels:
-        kind = _KINDS.RGB if page.compression == tifffile.COMPRESSION.JPEG and stored.ndim == 3 else page.photometric
-        known = kind in (_KINDS.MINISWHITE, _KINDS.MINISBLACK, _KINDS.RGB, _KINDS.PALETTE)
-        if (
-            not known
-            or stored.dtype not in (np.uint8, np.uint16)
-            or page.samplesperpixel > (4 if kind == _KINDS.RGB else 2)
-        ):
+        kind = page.photometric
+        if page.compression == tifffile.COMPRESSION.JPEG and stored.ndim == 3:  # which the decoder has converted
+            kind = _KINDS.RGB
+        most_samples = _MOST_SAMPLES.get(kind, 0)
+        if page.samplesperpixel > most_samples or stored.dtype not in (np.uint8, np.uint16):
             raise UnspeckleError(f"{self.path} is not 8 or 16 bit unsigned grey or RGB; save it so")
         if kind == _KINDS.PALETTE:
-            return np.asarray(page.colormap.T[stored] >> (8 if page.colormap.max() > 255 else 0), np.uint8)
-        stored = np.moveaxis(stored, 0, -1) if page.axes.startswith("S") else stored
-        return np.asarray((1 << page.bitspersample) - 1 - stored) if kind == _KINDS.MINISWHITE else stored
+            return eight_bit_palette(page.colormap.T)[stored]
+        if page.axes.startswith("S"):  # a plane for each colour
+            stored = np.moveaxis(stored, 0, -1)
+        if kind == _KINDS.MINISWHITE:
+            return np.asarray((1 << page.bitspersample) - 1 - stored)
+        return stored
 
 
 def _pages_without_thumbnails(tiff: Any) -> Iterator[Any]:
@@ -118,8 +134,13 @@ def _check_imagej_length(tiff: Any) -> None:
 
 
 def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
-    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    if orientation in TRANSPOSING_ORIENTATIONS:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels
 
 
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
@@ -128,11 +149,12 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
 
 def write_tiff(file: Path | BinaryIO, pictures: Iterator[Picture], count: int | None, description: str) -> None:
     first = next(pictures)
-    # Plain TIFF, which more programs read, ends at 4 GB.
-    with tifffile.TiffWriter(file, bigtiff=count is None or count * first.pixels.nbytes > 3e9) as stack:
+    is_big = count is None or count * first.pixels.nbytes > _PLAIN_TIFF_BYTES
+    with tifffile.TiffWriter(file, bigtiff=is_big) as stack:
         for picture in chain([first], pictures):
+            pixels = picture.channels()
             stack.write(
-                pixels := picture.channels(),
+                pixels,
                 photometric="minisblack" if pixels.ndim == 2 else "rgb",
                 compression="zlib",
                 compressionargs={"level": 1},

@@ -25,9 +25,30 @@ from .video_damage import DamageWatch
 from .video_frames import ASPECT_TAG, BITS_TAG, FIELDS_TAG, LENIENT_METADATA, FrameReader, stated_bits
 
 # FFmpeg also opens playlists, which would fetch other files and URLs, and renders text files as video.
-_CONTAINERS = {"mov": ".mp4", "avi": ".avi", "matroska": ".mkv", "mpeg": ".mpeg", "mpegvideo": ".mpeg", "gif": ".gif"}
-_CONTAINERS |= {"mpegts": ".ts", "asf": ".wmv", "h264": ".ts", "hevc": ".ts"}
+_CONTAINERS = {  # so only these are allowed, each with its usual suffix
+    "mov": ".mp4",
+    "avi": ".avi",
+    "matroska": ".mkv",
+    "mpeg": ".mpeg",
+    "mpegvideo": ".mpeg",
+    "gif": ".gif",
+    "mpegts": ".ts",
+    "asf": ".wmv",
+    "h264": ".ts",
+    "hevc": ".ts",
+}
 _TAGGED_FIELDS: dict[str, Fields] = {"interlaced": "interlaced", "unknown": "unknown"}
+
+
+def _stated_aspect(stream: av.VideoStream) -> float:
+    if tagged := re.fullmatch(r"(\d{1,6})(?:/(\d{1,6}))?", stream.metadata.get(ASPECT_TAG, "")):
+        return aspect_of(int(tagged[1]), int(tagged[2] or 1))
+    return aspect_of(float(stream.sample_aspect_ratio or 1), 1)
+
+
+def _tagged_bits(stream: av.VideoStream) -> int | None:
+    tag = stream.metadata.get(BITS_TAG)
+    return next((bits for bits in range(8, 17) if tag == str(bits)), None)
 
 
 class VideoFile(Recording):
@@ -44,11 +65,9 @@ class VideoFile(Recording):
             self.fps = float(rate) if rate else None
             self.frame_count = stream.frames or None
             self.suffix = _CONTAINERS.get(container.format.name.partition(",")[0], ".mp4")
-            tagged = re.fullmatch(r"(\d{1,6})(?:/(\d{1,6}))?", stream.metadata.get(ASPECT_TAG, ""))
-            stated = map(int, tagged.groups("1")) if tagged else (float(stream.sample_aspect_ratio or 1), 1)
-            self._pixel_aspect = aspect_of(*stated)
+            self._pixel_aspect = _stated_aspect(stream)
             self._fields = _TAGGED_FIELDS.get(stream.metadata.get(FIELDS_TAG, ""), "progressive")
-            self._bits = next((bits for bits in range(8, 17) if stream.metadata.get(BITS_TAG) == str(bits)), None)
+            self._bits = _tagged_bits(stream)
         self.rotation = 0  # these two are known once the first frame is read
         self.start_s = 0.0
 
@@ -71,7 +90,7 @@ class VideoFile(Recording):
         return super().count_frames()
 
     def pictures(self) -> Iterator[Picture]:
-        reader, interval_s = FrameReader(), 1 / (self.fps or ASSUMED_FPS)
+        reader = FrameReader()
         time_s = None
         for frame in self._frames():
             check_size(frame.width, frame.height, self.path)
@@ -79,16 +98,30 @@ class VideoFile(Recording):
                 raise damaged(self.path, "a frame is corrupt")
             pixels = reader.pixels(frame)
             if time_s is None:
-                self.rotation, self.start_s, time_s = 0 if reader.mirrored else frame.rotation, frame.time or 0.0, 0.0
+                self.rotation = 0 if reader.mirrored else frame.rotation
+                self.start_s = frame.time or 0.0
+                time_s = 0.0
             else:
-                in_order = frame.pts is not None and frame.time - self.start_s >= time_s and frame.time != self.start_s
-                time_s = frame.time - self.start_s if in_order else time_s + interval_s
-            duration_s = float((frame.duration or 0) * (frame.time_base or 0))
-            aspect = 1 / self._pixel_aspect if reader.transposed else self._pixel_aspect
-            fields: Fields = "interlaced" if frame.interlaced_frame and not reader.transposed else self._fields
-            yield Picture(pixels, time_s, None, self._bits or stated_bits(frame), duration_s, aspect, fields)
+                time_s = self._time_of(frame, previous_s=time_s)
+            is_interlaced = frame.interlaced_frame and not reader.transposed  # turned, its fields are no longer rows
+            yield Picture(
+                pixels,
+                time_s,
+                bits=self._bits or stated_bits(frame),
+                duration_s=float((frame.duration or 0) * (frame.time_base or 0)),
+                pixel_aspect=1 / self._pixel_aspect if reader.transposed else self._pixel_aspect,
+                fields="interlaced" if is_interlaced else self._fields,
+            )
         if time_s is None:
             raise damaged(self.path, "it has no frames")
+
+    def _time_of(self, frame: av.VideoFrame, previous_s: float) -> float:
+        """A frame whose own time is missing or out of order follows the previous one at the usual rate."""
+        if frame.pts is not None:
+            stated_s = frame.time - self.start_s
+            if stated_s > 0 and stated_s >= previous_s:
+                return stated_s
+        return previous_s + 1 / (self.fps or ASSUMED_FPS)
 
     def _frames(self) -> Iterator[av.VideoFrame]:
         with ExitStack() as stack:
@@ -99,14 +132,17 @@ class VideoFile(Recording):
             stream.codec_context.thread_count = 1
             # By default a decoder hides damage by inventing pixels from neighbours and earlier frames.
             stream.codec_context.options = {"err_detect": "explode+crccheck"}
-            stamps: deque[int | None] = deque()
+            # AVI has no times for showing, so the nth frame shown takes the time of the nth frame stored.
+            stored_times: deque[int | None] = deque()
             try:
                 for packet in watch.packets(container, self.fps or ASSUMED_FPS):
-                    if packet.stream is stream:
-                        stamps.extend([packet.dts] * (container.format.name == "avi" and packet.size > 0))
-                        for frame in watch.decoded(stream, packet):
-                            # AVI has no times for showing, so the nth frame shown has that of the nth stored.
-                            frame.pts = stamps.popleft() if stamps else frame.pts
-                            yield frame
+                    if packet.stream is not stream:
+                        continue
+                    if container.format.name == "avi" and packet.size > 0:
+                        stored_times.append(packet.dts)
+                    for frame in watch.decoded(stream, packet):
+                        if stored_times:
+                            frame.pts = stored_times.popleft()
+                        yield frame
             except (av.FFmpegError, ValueError) as error:
                 raise damaged(self.path, getattr(error, "strerror", error)) from error

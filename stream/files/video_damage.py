@@ -17,6 +17,19 @@ logging.getLogger("libav").propagate = False
 _MATROSKA = "matroska,webm"
 
 
+def _check_length(container: InputContainer, end_s: float, fps: float) -> None:
+    """A file cut between two packets just ends early, but its header still has the full length."""
+    stated_s = (container.duration or 0) / av.time_base
+    slack_frames = 2.5
+    if container.format.name == "avi":  # whose duration FFmpeg corrects to the size of the file
+        stream = container.streams.video[0]
+        stated_s = float(stream.frames * (stream.time_base or 0))
+        if len(container.streams) == 1:
+            slack_frames = 0.5
+    if end_s < stated_s - slack_frames / fps:
+        raise ValueError(f"it ends at {end_s:.2f} s of {stated_s:.2f} s")
+
+
 class DamageWatch:
     """For one pass through one file. It raises ValueError."""
 
@@ -31,15 +44,17 @@ class DamageWatch:
 
     @contextmanager
     def opening(self) -> Iterator[None]:
-        """That reads a short file to its end. Other formats grumble about sound headers."""
+        """Opening reads a short Matroska file to its end, so its errors count. Other formats log harmless ones."""
         with self._listening():
             yield
         self._errors = {name: message for name, message in self._errors.items() if name == _MATROSKA}
 
     def packets(self, container: InputContainer, fps: float) -> Iterator["av.Packet[Any]"]:
-        name, stream, packets, end_s = container.format.name, container.streams.video[0], container.demux(), 0.0
+        name = container.format.name
         # A recording that a crash cut off never got its length, and plays as far as it goes.
-        states_length = bool(container.duration if name == _MATROSKA else stream.frames)
+        states_length = bool(container.duration if name == _MATROSKA else container.streams.video[0].frames)
+        packets = container.demux()
+        end_s = 0.0
         while True:
             with self._listening():
                 packet = next(packets, None)
@@ -52,15 +67,8 @@ class DamageWatch:
             if (stamp := packet.pts or packet.dts) is not None and packet.time_base:
                 end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
             yield packet
-        # A file cut between two packets just ends early, but its header still has the full length.
-        stated_s, slack_frames = (container.duration or 0) / av.time_base, 2.5
-        if name == "avi":  # whose duration FFmpeg corrects to the size of the file
-            stated_s, slack_frames = (
-                float(stream.frames * (stream.time_base or 0)),
-                0.5 if len(container.streams) == 1 else 2.5,
-            )
-        if end_s and end_s < stated_s - slack_frames / fps:
-            raise ValueError(f"it ends at {end_s:.2f} s of {stated_s:.2f} s")
+        if end_s:
+            _check_length(container, end_s, fps)
 
     def decoded(self, stream: av.VideoStream, packet: "av.Packet[Any]") -> list[av.VideoFrame]:
         with self._listening():

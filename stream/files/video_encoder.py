@@ -13,7 +13,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth
-from .contract import Picture
+from .contract import Picture, as_rgb
 from .video_frames import ASPECT_TAG, BITS_TAG, EXACT, FIELDS_TAG, usual_colorspace
 
 _LOSSLESS_H264 = {"qp": "0", "preset": "ultrafast", "tune": "zerolatency"}
@@ -132,13 +132,13 @@ class VideoEncoder:
             self._container.mux(packet)
 
     def _frame(self, picture: Picture) -> av.VideoFrame:
-        pixels, target = picture.pixels, self._pixel_format
+        target = self._pixel_format
         if target in ("gray", "gray16le"):
-            return av.VideoFrame.from_ndarray(pixels, target)
+            return av.VideoFrame.from_ndarray(picture.pixels, target)
         if target == "pal8":
             return _paletted(picture.eight_bit(self._depth))
-        pixels = pixels if target == "gbrp16le" else picture.eight_bit(self._depth)
-        rgb = np.ascontiguousarray(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
+        pixels = picture.pixels if target == "gbrp16le" else picture.eight_bit(self._depth)
+        rgb = np.ascontiguousarray(as_rgb(pixels))
         frame = av.VideoFrame.from_ndarray(rgb, "rgb24" if rgb.dtype == np.uint8 else "rgb48le")
         return self._reformatter.reformat(
             frame,

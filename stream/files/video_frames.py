@@ -1,11 +1,14 @@
 """Between FFmpeg's frames and ours."""
 
+import math
 from typing import Any
 
 import av
 import cv2
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from numpy.typing import NDArray
 
 from ...engines.pixels.arrays import Pixels
 from .contract import grey_if_colourless
@@ -20,9 +23,8 @@ ASPECT_TAG = "PIXEL_ASPECT"  # as a fraction, since FFV1 has no place for it
 FIELDS_TAG = "SOURCE_FIELDS"  # on a raw recording whose frames are, or may be, interlaced
 _PLANAR = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p")
 _QUICK = (*_PLANAR, "nv12", "yuyv422", "uyvy422")  # what codecs and grabbers give
-# The shares of red and blue in luma, by FFmpeg's codes for BT.709, BT.470BG and SMPTE 170M.
-_LUMA_SHARES = {1: (0.2126, 0.0722), **dict.fromkeys((5, 6), (0.299, 0.114))}
-_UNSPECIFIED = 2
+_BT_709, _UNSPECIFIED, _BT_470BG, _SMPTE_170M = 1, 2, 5, 6  # FFmpeg's codes for colour spaces
+_LUMA_SHARES = {_BT_709: (0.2126, 0.0722), _BT_470BG: (0.299, 0.114), _SMPTE_170M: (0.299, 0.114)}  # of red and blue
 _BUILT_IN = {  # OpenCV's, for BT.601 in limited range
     "yuv420p": cv2.COLOR_YUV2RGB_I420,
     "nv12": cv2.COLOR_YUV2RGB_NV12,
@@ -39,44 +41,82 @@ def usual_colorspace(width: int, height: int) -> Colorspace:
 
 def stated_bits(frame: av.VideoFrame) -> int | None:
     """Video uses its whole range, but for the two formats in which recordings keep a scanner's own values."""
-    return None if frame.format.name.startswith(("gray16", "gbrp16")) or frame.format.components[0].bits <= 8 else 16
+    if frame.format.components[0].bits <= 8 or frame.format.name.startswith(("gray16", "gbrp16")):
+        return None
+    return 16
+
+
+def _rows(plane: VideoPlane) -> Pixels:
+    """Its bytes, with the padding that FFmpeg puts after each row."""
+    return np.asarray(plane).reshape(-1, plane.line_size)[: plane.height]
 
 
 def _packed(frame: av.VideoFrame) -> Pixels:
     """Two bytes for each pixel, in whole pairs of pixels."""
-    (plane,), width = frame.planes, frame.width + frame.width % 2
-    return np.asarray(plane).reshape(-1, plane.line_size)[: frame.height, : 2 * width].reshape(-1, width, 2)
+    (plane,) = frame.planes
+    width = frame.width + frame.width % 2
+    return _rows(plane)[:, : 2 * width].reshape(-1, width, 2)
 
 
 def _yuv_planes(frame: av.VideoFrame) -> tuple[Pixels, Pixels, Pixels]:
-    name, pairs = frame.format.name, -(-frame.width // 2)
-    rows = [np.asarray(plane).reshape(-1, plane.line_size)[: plane.height] for plane in frame.planes]
+    name = frame.format.name
+    if name in _PLANAR:
+        luma, blue, red = (_rows(plane)[:, : plane.width] for plane in frame.planes)
+        return luma, blue, red
+    pairs = math.ceil(frame.width / 2)  # of pixels, which share one blue and one red
     if name == "nv12":
-        return rows[0][:, : frame.width], *cv2.split(rows[1][:, : 2 * pairs].reshape(-1, pairs, 2))  # type: ignore[return-value]
-    if name in ("yuyv422", "uyvy422"):
-        luma, chroma = cv2.split(_packed(frame))[:: 1 if name == "yuyv422" else -1]
-        return luma[:, : frame.width], *cv2.split(chroma.reshape(-1, pairs, 2))  # type: ignore[return-value]
-    luma, blue, red = (each[:, : plane.width] for each, plane in zip(rows, frame.planes, strict=True))
-    return luma, blue, red
+        luma = _rows(frame.planes[0])
+        chroma = _rows(frame.planes[1])[:, : 2 * pairs]
+    elif name == "yuyv422":
+        luma, chroma = cv2.split(_packed(frame))
+    else:
+        chroma, luma = cv2.split(_packed(frame))
+    blue, red = cv2.split(chroma.reshape(-1, pairs, 2))
+    return luma[:, : frame.width], blue, red
+
+
+def _yuv_to_rgb_matrix(colorspace: int, full_range: bool) -> NDArray[np.float64]:
+    """Three rows of three factors and an offset, as `cv2.transform` takes them."""
+    red_share, blue_share = _LUMA_SHARES[colorspace]
+    green_share = 1 - red_share - blue_share
+    to_red = 2 * (1 - red_share)
+    to_blue = 2 * (1 - blue_share)
+    matrix = np.array(
+        [
+            [1, 0, to_red],
+            [1, -to_blue * blue_share / green_share, -to_red * red_share / green_share],
+            [1, to_blue, 0],
+        ]
+    )
+    black = [0, 128, 128]
+    if not full_range:  # where luma has 219 steps from 16, and chroma 224
+        matrix *= 255 / np.array([219, 224, 224])
+        black = [16, 128, 128]
+    return np.column_stack([matrix, -matrix @ black])
 
 
 def _rgb(frame: av.VideoFrame, full_range: bool) -> Pixels:
     """As exact as swscale's slow path, in a third to a tenth of its time."""
-    (red_share, blue_share), height, width = _LUMA_SHARES[frame.colorspace], frame.height, frame.width
-    name, is_usual = frame.format.name, frame.colorspace != 1 and not (full_range or width % 2 or height % 2)
-    if is_usual and name in _BUILT_IN:
+    name = frame.format.name
+    height, width = frame.height, frame.width
+    is_even = width % 2 == 0 and height % 2 == 0
+    if name in _BUILT_IN and frame.colorspace != _BT_709 and not full_range and is_even:
         stored = frame.to_ndarray() if name in ("yuv420p", "nv12") else _packed(frame)
         return np.asarray(cv2.cvtColor(stored, _BUILT_IN[name]))
     luma, blue, red = _yuv_planes(frame)
-    down, across = (1 + (small < whole) for small, whole in zip(blue.shape, luma.shape, strict=True))
-    chroma = (cv2.resize(plane, None, fx=across, fy=down)[:height, :width] for plane in (blue, red))
-    to_red, to_blue, green_share = 2 * (1 - red_share), 2 * (1 - blue_share), 1 - red_share - blue_share
-    to_green = [1, -to_blue * blue_share / green_share, -to_red * red_share / green_share]
-    matrix = np.array([[1, 0, to_red], to_green, [1, to_blue, 0]]) * (
-        1 if full_range else 255 / np.array([219, 224, 224])
-    )
-    offsets = -matrix @ [0 if full_range else 16, 128, 128]
-    return np.asarray(cv2.transform(cv2.merge([luma, *chroma]), np.column_stack([matrix, offsets])))
+    down = 2 if blue.shape[0] < height else 1
+    across = 2 if blue.shape[1] < width else 1
+    chroma = [cv2.resize(plane, None, fx=across, fy=down)[:height, :width] for plane in (blue, red)]
+    return np.asarray(cv2.transform(cv2.merge([luma, *chroma]), _yuv_to_rgb_matrix(frame.colorspace, full_range)))
+
+
+def _display_matrix(frame: av.VideoFrame) -> tuple[int, int, int, int]:
+    """The part that turns and flips: a player shows the stored pixel (x, y) at (a·x + c·y, b·x + d·y)."""
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    if not stored:
+        return 1, 0, 0, 1
+    (a, b), (c, d) = np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2].tolist()
+    return a, b, c, d
 
 
 class FrameReader:
@@ -84,18 +124,26 @@ class FrameReader:
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
-        self._colour = self.mirrored = self.transposed = False
-        self._matrix: list[int] | None = None  # by which players turn and flip the picture
+        self._colour = False
+        self._matrix: tuple[int, int, int, int] | None = None  # that of the first frame
+        self.mirrored = False
+        self.transposed = False
 
     def pixels(self, frame: av.VideoFrame) -> Pixels:
-        if self._matrix is None:
-            stored = frame.side_data.get("DISPLAYMATRIX")
-            self._matrix = np.frombuffer(bytes(stored), np.int32)[[0, 1, 3, 4]].tolist() if stored else [1, 0, 0, 1]
-        (a, b, c, d), pixels = self._matrix, self._unrotated(frame)
-        self.mirrored, self.transposed = a * d < b * c, abs(b) > abs(a)
+        self._matrix = self._matrix or _display_matrix(frame)
+        a, b, c, d = self._matrix
+        self.mirrored = a * d < b * c
+        self.transposed = abs(b) > abs(a)
+        pixels = self._unrotated(frame)
+        rightward, downward = a, d
         if self.transposed:
-            pixels, a, d = pixels.swapaxes(0, 1), c, b
-        return np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+            pixels = pixels.swapaxes(0, 1)
+            rightward, downward = c, b
+        if downward < 0:
+            pixels = pixels[::-1]
+        if rightward < 0:
+            pixels = pixels[:, ::-1]
+        return np.ascontiguousarray(pixels)
 
     def _unrotated(self, frame: av.VideoFrame) -> Pixels:
         name = frame.format.name

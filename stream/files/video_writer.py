@@ -31,39 +31,40 @@ _CODECS = {
     ".wmv": Codec("wmv2", _MPEG2.options),
     ".gif": Codec("gif", {}),
 }
-
-
 _MUXERS = {".m4v": "mp4", ".mkv": "matroska", ".mpg": "mpeg", ".ts": "mpegts", ".wmv": "asf"}
 _ROTATABLE = (".mp4", ".m4v", ".mov", ".mkv")
 
 
+def _turned_back(picture: Picture, quarter_turns: int) -> Picture:
+    aspect = 1 / picture.pixel_aspect if quarter_turns % 2 else picture.pixel_aspect
+    return replace(picture, pixels=np.rot90(picture.pixels, -quarter_turns), pixel_aspect=aspect)
+
+
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
-    source, first = origin.recording, next(pictures)
+    source = origin.recording
+    fps = source.fps or ASSUMED_FPS
     video = source if isinstance(source, VideoFile) else None
+    upright = next(pictures)  # which tells the video its rotation
     # Stored as the source was, with the same note to turn it.
     turns = round(video.rotation / 90) if video and suffix in _ROTATABLE else 0
+    first = _turned_back(upright, turns)
     try:
         with av.open(f"file:{path}", "w", _MUXERS.get(suffix, suffix[1:])) as container, ExitStack() as stack:
-            encoder = VideoEncoder(
-                container,
-                _CODECS[suffix],
-                replace(first, pixels=np.rot90(first.pixels, -turns), pixel_aspect=first.pixel_aspect ** (-1) ** turns),
-                source.fps or ASSUMED_FPS,
-                origin.description,
-            )
+            encoder = VideoEncoder(container, _CODECS[suffix], first, fps, origin.description)
             if turns:
                 encoder.stream.set_display_rotation(90 * turns)
-            sound = (
-                Sound(stack.enter_context(video.opened()), container, video.start_s + first.time_s) if video else None
-            )
-            for picture in chain([first], pictures):
+            sound = None
+            if video:
+                sound = Sound(stack.enter_context(video.opened()), container, video.start_s + first.time_s)
+            for picture in chain([upright], pictures):
                 time_s = picture.time_s - first.time_s
-                encoder.add(replace(picture, pixels=np.rot90(picture.pixels, -turns), time_s=time_s))
+                encoder.add(replace(_turned_back(picture, turns), time_s=time_s))
                 if sound:
                     sound.carry_until(time_s)
             encoder.finish()
             if sound:
-                sound.finish(time_s + 1 / (source.fps or ASSUMED_FPS) if origin.frames else math.inf)
+                is_excerpt = bool(origin.frames)
+                sound.finish(time_s + 1 / fps if is_excerpt else math.inf)
     except av.FFmpegError as error:
         remedy = "free some space" if isinstance(error, OSError) else "try .mkv, which takes any size and rate"
         raise UnspeckleError(f"cannot write {source.path} as {suffix}: {error.strerror}; {remedy}") from error
