@@ -21,6 +21,15 @@ PARTIAL_PREFIX = ".unspeckle-partial-"
 ABANDONED_AFTER_S = 24 * 3600
 
 
+def exists(path: Path) -> bool:
+    """Raises OSError for a path that cannot be looked at, where `Path.exists` says False from Python 3.14 on."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
 def exists_already(path: Path) -> UnspeckleError:
     return UnspeckleError(f"{path} exists already; choose another name or add --overwrite")
 

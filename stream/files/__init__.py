@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ...engines.errors import UnspeckleError
+from ...engines.storage.atomic import exists
 from .contract import CONVERT, NotAScanError, Origin, Picture, Recording, UnreadableError, damaged
 from .kinds import WRITERS
 from .patterns import is_pattern
@@ -34,7 +35,7 @@ def open_recording(path: Path) -> Recording:
         from .sequence import ImageSequence
 
         return ImageSequence(path)
-    if not path.is_file():
+    if not (exists(path) and path.is_file()):
         raise UnspeckleError(f"{path} does not exist or is not a file; check the path")
     with path.open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.depth import BitDepth
-from ...engines.storage.atomic import atomic_path, exists_already
+from ...engines.storage.atomic import atomic_path, exists, exists_already
 from ...stream.files import open_recording
 from ...stream.files.contract import Picture
 from ...stream.files.image import encode_image
@@ -54,7 +54,7 @@ def replay_one(
 
 def _check_free(outputs: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
     originals = {os.path.realpath(path) for path in inputs}
-    for path in filter(Path.exists, outputs):
+    for path in filter(exists, outputs):
         if os.path.realpath(path) in originals:
             raise UnspeckleError(f"{path} is the source, which is never overwritten; choose another output")
         if not overwrite:
