@@ -4,6 +4,7 @@ Each consumer has its own buffer. It is written only in answer to that consumer'
 next one, so no frame can tear. It has no name in any folder, so no scan outlives a crash.
 """
 
+import ctypes
 import mmap
 import os
 import secrets
@@ -16,8 +17,17 @@ import numpy as np
 from ...engines.pixels.arrays import Pixels
 from .wire import Part, SharedParts
 
-IS_AVAILABLE = sys.platform == "linux" and hasattr(os, "memfd_create")
+IS_AVAILABLE = sys.platform == "linux"
+_CLOSE_ON_EXEC = 1  # MFD_CLOEXEC
 _TOKEN_BYTES = 8  # at the start of a buffer, to tell it from any other file
+
+
+def _create_memory_file() -> int:
+    """Through the C library, as conda's builds of Python have no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"unspeckle-frame", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _places(memory: mmap.mmap, sizes: Sequence[int]) -> list[Pixels]:
@@ -31,7 +41,7 @@ class Outbox:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self._token = secrets.token_bytes(_TOKEN_BYTES)
-        self._file = open(os.memfd_create("unspeckle-frame"), "r+b", buffering=0)  # noqa: SIM115
+        self._file = open(_create_memory_file(), "r+b", buffering=0)  # noqa: SIM115
         try:
             self._file.truncate(_TOKEN_BYTES + capacity)
             self._memory = mmap.mmap(self._file.fileno(), 0)

@@ -1,5 +1,4 @@
 import errno
-import os
 import time
 from contextlib import closing, suppress
 from itertools import cycle
@@ -72,7 +71,7 @@ def test_the_socket_serves_where_memory_cannot(address, monkeypatch, hindrance):
         raise OSError(errno.ENOMEM, "Cannot allocate memory")
 
     if hindrance == "no memory":
-        monkeypatch.setattr(os, "memfd_create", refuse)
+        monkeypatch.setattr(shared_memory, "_create_memory_file", refuse)
     if hindrance == "out of reach":
         monkeypatch.setattr(Inbox, "take", refuse)
     with (
