@@ -25,6 +25,7 @@ class Trial:
     """A copy of the cine as it stands, with its last two frames. Any thread may then use it.
 
     Each engine is timed on a further copy with a session of its own, so the feed's past is neither used nor changed.
+    Making the copy waits for a search of the screen that is under way.
     """
 
     def __init__(self, cine: Cine, frame: Pixels, frame_before: Pixels | None, bits: int | None) -> None:
