@@ -7,15 +7,16 @@ from statistics import median
 from .pacer import waiting_ms
 from .rules import LONGEST_WINDOW, RULES, Rule, Timing
 
+RECENT_FRAMES = 30  # from which the usual step, overhead and latency are taken
 PASSES_TO_STEP_UP = 2
-RELAPSE_WITHIN_MS = 15_000  # a step down so soon after a step up shows that the trials misled
+RELAPSE_WITHIN_MS = 3000  # a step down so soon after a step up shows that the trials misled. A later one is new load.
 
 # The waits before the next trial.
 PROMPT_WAIT_MS = 250  # at the start, and after a trial that passed
 FIRST_WAIT_MS = 1000  # after a step down. It doubles with each failed trial in a row, or with each relapse.
 PATIENT_WAIT_MS = 4000  # the most that failed trials lead to, and the most at all while frames are unfiltered
 LONGEST_WAIT_MS = 30_000
-STEPS_BETWEEN_TRIALS = 100  # a trial takes three steps, so failed ones take 3% of the time from a running filter
+STEPS_BETWEEN_TRIALS = 100  # a trial filters three frames, so failed ones take 3% of a running filter's time
 
 
 class Governor:
@@ -30,7 +31,7 @@ class Governor:
         self._budget_ms = budget_ms
         self._unfiltered_rung = rungs - 1
         self._timings: deque[Timing] = deque(maxlen=LONGEST_WINDOW)  # since the last change of rung
-        self._overheads_ms: deque[float] = deque([0.0], maxlen=LONGEST_WINDOW)  # latency outside the step
+        self._overheads_ms: deque[float] = deque([0.0], maxlen=RECENT_FRAMES)  # latency outside the step
         self._interval_ms = math.inf
         self._passes = 0
         self._next_trial_at_ms = now_ms + PROMPT_WAIT_MS
@@ -41,17 +42,17 @@ class Governor:
     @property
     def usual_step_ms(self) -> float | None:
         """On the rung in use. None until it has had a frame."""
-        return median(timing.step_ms for timing in self._timings) if self._timings else None
+        return median(timing.step_ms for timing in self._recent) if self._timings else None
 
     @property
     def best_latency_ms(self) -> float:
         """Of the recent frames on the rung in use."""
-        return min((timing.latency_ms for timing in self._timings), default=math.inf)
+        return min((timing.latency_ms for timing in self._recent), default=math.inf)
 
     @property
     def out_of_reach(self) -> bool:
         """Even unfiltered frames miss the budget."""
-        return self._is_unfiltered and len(self._timings) == LONGEST_WINDOW and self.best_latency_ms > self._budget_ms
+        return self._is_unfiltered and len(self._recent) == RECENT_FRAMES and self.best_latency_ms > self._budget_ms
 
     def observe(self, now_ms: float, latency_ms: float, step_ms: float, interval_ms: float) -> None:
         """A new picture took `latency_ms` in all, `step_ms` of it in the worker. `interval_ms` is the source's."""
@@ -84,6 +85,10 @@ class Governor:
         if self._passes == PASSES_TO_STEP_UP:
             self._stepped_up_at_ms = now_ms
             self._move_to(rung)
+
+    @property
+    def _recent(self) -> list[Timing]:
+        return list(self._timings)[-RECENT_FRAMES:]
 
     @property
     def _is_unfiltered(self) -> bool:

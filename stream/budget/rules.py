@@ -38,10 +38,11 @@ class Rule:
 
 
 # A frame that is a little late is a smaller loss than an unfiltered one, so the first rule never ends the filtering.
+# The next two wait for a second or more, so that the last filter outlasts a passing load.
 RULES = {
     "late": Rule("latency_ms", budgets=1, frames=8, window=15, may_end_filtering=False),
-    "very late": Rule("latency_ms", budgets=1.5, frames=24, window=30, may_end_filtering=True),
-    "slow": Rule("step_ms", budgets=1, frames=15, window=30, may_end_filtering=True),
+    "very late": Rule("latency_ms", budgets=1.5, frames=48, window=60, may_end_filtering=True),
+    "slow": Rule("step_ms", budgets=1, frames=30, window=60, may_end_filtering=True),
     "very slow": Rule("step_ms", budgets=3, frames=2, window=2, may_end_filtering=True),
 }
 LONGEST_WINDOW = max(rule.window for rule in RULES.values())

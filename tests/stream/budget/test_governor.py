@@ -39,14 +39,14 @@ def test_it_settles_on_the_best_rung_that_fits(top_ms, second, third):
     best = next(rung for rung, cost_ms in enumerate(costs_ms) if cost_ms + OVERHEAD_MS <= limit_ms)
     _, frames, _ = simulate(costs_ms, 20)
     assert rungs_in_turn(frames) == list(range(best + 1))
-    assert all(latency_ms <= limit_ms for now_ms, _, latency_ms in frames if now_ms > 1000)
+    assert all(latency_ms <= limit_ms for now_ms, _, latency_ms in frames if now_ms > 1500)
 
 
 @pytest.mark.parametrize(("slowdown", "expected"), [(2.5, [0, 1, 0]), (6, [0, 1, 2, 1, 0])])
 def test_a_hog_comes_and_goes(slowdown, expected):
     _, frames, _ = simulate([14, 6, 0], 80, lambda now_ms: slowdown if 5000 < now_ms < 60_000 else 1)
     assert rungs_in_turn(frames) == expected
-    assert all(latency_ms <= 25 for now_ms, _, latency_ms in frames if now_ms > 6000)
+    assert all(latency_ms <= 25 for now_ms, _, latency_ms in frames if now_ms > 6500)
     assert all(rung == 0 for now_ms, rung, _ in frames if now_ms > 70_000)
 
 
@@ -105,7 +105,7 @@ def test_no_trial_takes_the_cores_from_an_engine_that_barely_fits():
 def test_a_slow_trial_leaves_frames_unfiltered_only_briefly():
     _, frames, _ = simulate([18, 0], 10, lambda now_ms: 2.5 if now_ms < 2000 else 1)
     assert rungs_in_turn(frames) == [0, 1, 0]
-    assert all(rung == 0 for now_ms, rung, _ in frames if now_ms > 4000)
+    assert sum(rung == 1 for _, rung, _ in frames) * INTERVAL_MS < 3500
 
 
 @pytest.mark.parametrize("costs_ms", [[27, 0], [24, 6, 0]])
