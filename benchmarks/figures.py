@@ -1,6 +1,6 @@
 """Prints the tables of docs/figures.md. `make figures` runs all, and `make figures ONLY="speed live"` some.
 
-Run it on an idle machine. Tables of real scans need UNSPECKLE_DATA, and the first needs UNSPECKLE_YARDSTICK.
+Run it on an idle machine. Tables of real scans need UNSPECKLE_DATA, and the first two need UNSPECKLE_YARDSTICK.
 """
 
 import os
@@ -21,6 +21,7 @@ import transport
 # Each yields the names of its columns, and then its rows.
 TABLES = {
     "picture": picture.yardstick,
+    "cines": picture.cines,
     "speed": speed.engines,
     "screens": speed.screens,
     "temporal": picture.temporal,
@@ -35,7 +36,7 @@ TABLES = {
     "replay": replay.rates,
 }
 NEEDS = {
-    "picture": "UNSPECKLE_YARDSTICK",
+    **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),
     **dict.fromkeys(("screens", "masks", "strips", "conversion", "live"), "UNSPECKLE_DATA"),
 }
 

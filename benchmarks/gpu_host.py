@@ -14,7 +14,7 @@ from unspeckle.engines.masks.features import overlay_features
 from unspeckle.engines.runtimes.gpu.drivers import open_driver
 from unspeckle.engines.runtimes.gpu.runtime import GpuRuntime
 from unspeckle.tools.gpu_check.live import running_on
-from unspeckle.tools.gpu_check.samples import FixedNetwork, big_screens
+from unspeckle.tools.gpu_check.samples import FixedNetwork, big_screens, idle_network
 
 
 class IdleNetworks:
@@ -22,7 +22,7 @@ class IdleNetworks:
 
     def for_geometry(self, geometry):
         cells = overlay_features(np.zeros(geometry.area.shape[:2], np.uint8)).shape[:2]
-        return FixedNetwork(np.zeros(geometry.padded_size, np.float16)), FixedNetwork(np.full(cells, -9, np.float16))
+        return idle_network(geometry), FixedNetwork(np.full(cells, -9, np.float16))
 
     def prepared(self):
         pass

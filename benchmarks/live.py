@@ -170,4 +170,7 @@ def soak():
             stages = process.children()
             megabytes = max(each.memory_info().rss for each in stages) >> 20
             samples.append(f"{megabytes} MB and {sum(each.num_fds() for each in stages)} files")
-    yield f"60 fps for {minutes:g} min (`MINUTES`)", f"{summary(read_stats(STATS))}; from {samples[0]} to {samples[1]}"
+    yield (
+        f"60 fps for 10 s and then {minutes:g} min (`MINUTES`)",
+        f"{summary(read_stats(STATS))}; from {samples[0]} to {samples[1]}",
+    )

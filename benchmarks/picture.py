@@ -25,6 +25,7 @@ from unspeckle.stream.simulation.probe import Beams, Echoes, Probe
 from unspeckle.stream.simulation.scanner import Processing
 
 PROCESSING = Processing(smoothing_px=0.5)
+REPLAY = [*COMMAND, "replay", "{src}", "-o", "{dst}", "--threads=1"]
 NLM_PROGRAM = """
 import cv2, pathlib, sys
 source, output = map(pathlib.Path, sys.argv[1:])
@@ -34,6 +35,28 @@ for path in source.iterdir():
 """
 
 
+def _scored(script, command, cells):
+    printed = subprocess.check_output([sys.executable, script, shlex.join(command)])
+    return [cell.format_map(json.loads(printed.splitlines()[-1])) for cell in cells.values()]
+
+
+def cines():
+    cells = {
+        "PSNR, dB": "{psnr_db:.2f}",
+        "Texture left": "{texture_left:.2f}",
+        "Boiling left": "{boiling_left:.2f}",
+        "Riding cyst": "{riding_kept:.2f}",
+        "Leaflet": "{leaflet_kept:.2f}",
+        "Ghost": "{ghost:.2f}",
+        "Sudden cyst": "{sudden_kept:.2f}",
+    }
+    yield "Options", *cells
+    script = Path(os.environ["UNSPECKLE_YARDSTICK"]).with_name("cines.py")
+    others = ("--no-temporal", "--engine prssd-large", "--engine prssd-fast")
+    for options in ("", "--strength 1", *(f"--strength 1 {each}" for each in others)):
+        yield f"`{options}`" if options else "None", *_scored(script, [*REPLAY, *options.split()], cells)
+
+
 def yardstick():
     cells = {
         "PSNR, dB (×2, ×3)": "{psnr_db:.2f} ({psnr_x2_db:.2f}, {psnr_x3_db:.2f})",
@@ -41,18 +64,16 @@ def yardstick():
         "Cyst, line, spot kept": "{cyst_kept:.2f}, {line_kept:.2f}, {spot_kept:.2f}",
         "Layers": "{layers_kept:.2f}",
         "False spots": "{false_spots}",
-        "Gaps": "{gaps_kept:.2f}",
+        "Gaps, and coherent ones": "{gaps_kept:.2f}, {coherent_gaps_kept:.2f}",
     }
     yield "Engine", "Strength", *cells
 
     def row(name, strength, command):
-        printed = subprocess.check_output([sys.executable, os.environ["UNSPECKLE_YARDSTICK"], shlex.join(command)])
-        return name, strength, *(cell.format_map(json.loads(printed.splitlines()[-1])) for cell in cells.values())
+        return name, strength, *_scored(Path(os.environ["UNSPECKLE_YARDSTICK"]), command, cells)
 
-    replay = [*COMMAND, "replay", "{src}", "-o", "{dst}", "--threads=1"]
     engines = [name for name in ENGINES if name not in ("none", "lprnn-enhanced", "ddpm-2", "mlnlm-local")]
     cases = [
-        (f"`{engine}`", strength, [*replay, f"--engine={engine}", f"--strength={strength}"])
+        (f"`{engine}`", strength, [*REPLAY, f"--engine={engine}", f"--strength={strength}"])
         for engine, strength in [("prssd", DEFAULT_STRENGTH), *((name, 1) for name in engines)]
     ]
     cases.append(("OpenCV non-local means (20, 7, 21)", "", [sys.executable, "-c", NLM_PROGRAM, "{src}", "{dst}"]))
@@ -83,7 +104,7 @@ def strips():
 
 def temporal():
     yield "Case", "Result"
-    rng, despeckle = np.random.default_rng(0), Despeckler(strength=1, region="all")
+    rng, despeckle = np.random.default_rng(0), Despeckler(region="all")
     echoes = Echoes(random_tissue(rng, 254, 254), Beams(Probe(1.2, 2.4, noise_db=-80), 254, 254))
     (field,) = echoes.fields(rng)
 
@@ -102,7 +123,7 @@ def temporal():
         share = np.diff(with_it[8:], axis=0).std() / np.diff(without[8:], axis=0).std()
         ((kind, level),) = noise.items()
         name = f"White noise of {level} grey levels" if kind == "white" else f"Receiver noise {-level} dB down"
-        yield name, f"{share:.2f} of the flicker without the stage"
+        yield name, f"{share:.2f} of the flicker without a past"
     for radius, contrast in ((4, 60), (6, 30), (12, 15)):
         cyst = cv2.circle(np.zeros(field.shape[:2]), (128, 128), radius, 1, -1)
         with_it, without = both([frame(-20) for _ in range(8)] + [frame(-20, drawn=-contrast * cyst) for _ in range(8)])

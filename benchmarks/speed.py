@@ -11,12 +11,14 @@ from unspeckle.engines.catalogue import ENGINES
 from unspeckle.engines.settings import Settings
 from unspeckle.tools.benchmark import NLM, PEERS, run_benchmark
 
+STAGES = ("masks", "pre", "inference", "temporal")
+
 
 def engines():
-    yield "Method", "p50, ms", "Times faster than NLM", "Masks", "Engine", "Temporal stage"
+    yield "Method", "p50, ms", "Times faster than NLM", "Masks", "Preparing", "Engine", "Temporal stage"
     names = [name for name in ENGINES if name not in ("none", "lprnn-enhanced")]
     for row in run_benchmark([Settings(name, threads=1) for name in names], 640, 480, 1, 8).methods:
-        stages = (f"{row.stages_ms[each]:.1f}" if row.stages_ms else "" for each in ("masks", "inference", "temporal"))
+        stages = (f"{row.stages_ms[each]:.1f}" if row.stages_ms else "" for each in STAGES)
         yield row.name.partition(" (")[0], f"{row.p50_ms:.1f}", f"{row.times_nlm:.1f}", *stages
 
 

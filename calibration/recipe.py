@@ -45,7 +45,7 @@ class Data(Table, frozen=True):
     simulated_crops: Amount
     real_crops: Amount
     scenes_in_play: Count
-    steps_per_scene: Count
+    steps_per_scene: Annotated[float, msgspec.Meta(gt=0)]
     real_grain_share: Share
     even_share: Share = 0.0
     reflector_share: Share = 0.0
@@ -86,6 +86,24 @@ class PrssdRecipe(Schedule, frozen=True, tag="prssd"):
     network: Network
     data: Data
     loss: Loss
+
+
+class Cines(Table, frozen=True):
+    frames: Annotated[int, msgspec.Meta(ge=2, le=32)]
+    crops: Count
+    events: Weight
+    stills: Weight
+    change: Weight
+    steadiness: Weight
+    gates: Weight
+
+
+class MemoryRecipe(PrssdRecipe, frozen=True, tag="prssd-memory"):
+    cines: Cines
+
+    def __post_init__(self) -> None:
+        if self.data.teacher:
+            raise ValueError("a network with memory learns from the truth alone, so it takes no teacher")
 
 
 class OverlayRecipe(Schedule, frozen=True, tag="overlays"):
@@ -144,7 +162,16 @@ class LprnnRecipe(Schedule, frozen=True, tag="lprnn"):
             raise ValueError("lprnn needs clean references, so real_crops must be 0")
 
 
-Recipe = PrssdRecipe | PaperRecipe | DdpmRecipe | DistillationRecipe | LprnnRecipe | OverlayRecipe | StripRecipe
+Recipe = (
+    PrssdRecipe
+    | MemoryRecipe
+    | PaperRecipe
+    | DdpmRecipe
+    | DistillationRecipe
+    | LprnnRecipe
+    | OverlayRecipe
+    | StripRecipe
+)
 
 
 def load_recipe(name_or_path: str, **changes: int | None) -> Recipe:

@@ -1,8 +1,8 @@
 """The crops for each training step. They depend on the seed and the step alone, so a run resumes exactly."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,24 +19,34 @@ from .grain import grain_filters
 from .scenes import SceneShares, training_scene
 
 _SCENES, _CROPS, _REAL = 0, 1, 2  # independent random streams
+MIRRORED_SHARE, UPSIDE_DOWN_SHARE, ON_ITS_SIDE_SHARE = 0.5, 0.2, 0.04  # some clips are stored so
 BLIND_SHARE = 0.02
 BLIND_REACH_PX = 2
 
 
-@dataclass(frozen=True)
-class Batch:
+class RealBatch(NamedTuple):
     """Each is (N, 1, H, W), on a scale of 0 to 1."""
 
-    speckled: Tensor
-    truth: Tensor
-    real: Tensor
-    real_masked: Tensor
+    scans: Tensor
+    masked: Tensor
     blind_spots: Tensor
 
 
 def check_crop(data: Data, stride: int) -> None:
     if data.crop_px % stride:
         raise UnspeckleError(f"crop_px must be a multiple of this network's stride, {stride}")
+
+
+def scene_shares(data: Data) -> SceneShares:
+    return SceneShares(
+        data.even_share,
+        data.reflector_share,
+        data.real_grain_share,
+        data.faint_share,
+        data.harsh_phantoms,
+        data.low_contrast_share,
+        data.small_lesion_share,
+    )
 
 
 def _teacher(engine: str) -> Callable[[Pixels], Floats]:
@@ -52,16 +62,7 @@ class SimulatedCrops:
         self, data: Data, seed: int, scans: Sequence[Pixels], scene: Callable[[Generator], Scan] | None = None
     ) -> None:
         self._data, self._seed = data, seed
-        shares = SceneShares(
-            data.even_share,
-            data.reflector_share,
-            data.real_grain_share,
-            data.faint_share,
-            data.harsh_phantoms,
-            data.low_contrast_share,
-            data.small_lesion_share,
-        )
-        self._make = scene or partial(training_scene, grains=grain_filters(scans), shares=shares)
+        self._make = scene or partial(training_scene, grains=grain_filters(scans), shares=scene_shares(data))
         self._teacher = _teacher(data.teacher) if data.teacher else None
         self._scene = lru_cache(2 * data.scenes_in_play)(self._simulate)
 
@@ -76,36 +77,34 @@ class SimulatedCrops:
         """Each is (2, H, W) from 0 to 1: the speckled crop and its truth."""
         data, rng = self._data, np.random.default_rng([self._seed, _CROPS, step])
         # A sliding window of scenes: each is simulated once and cropped many times.
-        scenes = step // data.steps_per_scene + rng.integers(data.scenes_in_play, size=data.simulated_crops)
+        scenes = int(step // data.steps_per_scene) + rng.integers(data.scenes_in_play, size=data.simulated_crops)
         return [random_crop(rng, self._scene(int(index)), data.crop_px) for index in scenes]
 
 
-class Batches:
-    def __init__(
-        self, simulated: SimulatedCrops, data: Data, seed: int, scans: Sequence[Pixels], device: torch.device
-    ) -> None:
-        self._simulated, self._data, self._seed, self._device = simulated, data, seed, device
+class RealCrops:
+    def __init__(self, data: Data, seed: int, scans: Sequence[Pixels], device: torch.device) -> None:
+        self._data, self._seed, self._device = data, seed, device
         self._scans = [scan for scan in scans if min(scan.shape) >= data.crop_px]
         if not self._scans:
             raise UnspeckleError(f"no scan is at least {data.crop_px} pixels each way; add larger ones")
         if not (data.simulated_crops and data.real_crops):
             raise UnspeckleError("this network needs both simulated_crops and real_crops; set each to 1 or more")
 
-    def at(self, step: int) -> Batch:
-        data, rng = self._data, np.random.default_rng([self._seed, _REAL, step])
-        pairs = np.stack(self._simulated.at(step))
-        scans = rng.integers(len(self._scans), size=data.real_crops)
-        real = np.stack([random_crop(rng, self._scans[index][None], data.crop_px) for index in scans]) / np.float32(255)
-        masked, blind_spots = mask_blind_spots(rng, real)
-        images = (torch.from_numpy(image) for image in (pairs[:, :1], pairs[:, 1:], real, masked))
-        return Batch(*(tensor.to(self._device) for tensor in (*images, torch.from_numpy(blind_spots))))
+    def at(self, step: int) -> RealBatch:
+        rng = np.random.default_rng([self._seed, _REAL, step])
+        chosen = rng.integers(len(self._scans), size=self._data.real_crops)
+        crops = [random_crop(rng, self._scans[index][None], self._data.crop_px) for index in chosen]
+        scans = np.stack(crops) / np.float32(255)
+        masked, blind_spots = mask_blind_spots(rng, scans)
+        return RealBatch(*(torch.from_numpy(each).to(self._device) for each in (scans, masked, blind_spots)))
 
 
 def random_crop(rng: Generator, planes: Pixels, side_px: int) -> Pixels:
     top, left = (rng.integers(side - side_px + 1) for side in planes.shape[1:])
     crop = planes[:, top : top + side_px, left : left + side_px]
-    crop = crop[:, :, :: 1 if rng.random() < 0.5 else -1][:, :: 1 if rng.random() < 0.8 else -1]
-    return crop.swapaxes(1, 2) if rng.random() < 0.04 else crop  # some clips are stored on their side
+    crop = crop[:, :, :: 1 if rng.random() < 1 - MIRRORED_SHARE else -1]
+    crop = crop[:, :: 1 if rng.random() < 1 - UPSIDE_DOWN_SHARE else -1]
+    return crop.swapaxes(1, 2) if rng.random() < ON_ITS_SIDE_SHARE else crop
 
 
 def mask_blind_spots(rng: Generator, images: Floats, share: float = BLIND_SHARE) -> tuple[Floats, Pixels]:

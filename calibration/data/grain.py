@@ -4,7 +4,8 @@ Vendors filter their pictures in ways that no simulator knows. Only the spectrum
 with random phases, so no real structure is ever taught as noise.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -48,3 +49,16 @@ def draw_grain(rng: Generator, kernel: Floats, shape: tuple[int, ...]) -> Floats
     margin = WINDOW // 2
     white = rng.standard_normal((shape[0] + WINDOW, shape[1] + WINDOW), np.float32)
     return np.asarray(cv2.filter2D(white, -1, kernel)[margin:-margin, margin:-margin], np.float32)
+
+
+def renewed_grain(
+    rng: Generator, kernel: Floats, shape: tuple[int, ...], renewals: Sequence[float]
+) -> Iterator[Floats]:
+    """A grain, and after it one for each of the `renewals`, that has lost that share of its correlation."""
+    grain = draw_grain(rng, kernel, shape)
+    yield grain
+    for renewal in renewals:
+        # Speckle's correlation is the square of its echo's, so this renews it as fast as `scan` does.
+        correlation = 1 - renewal
+        grain = correlation * grain + math.sqrt(1 - correlation**2) * draw_grain(rng, kernel, shape)
+        yield grain

@@ -1,5 +1,6 @@
 """Training pairs: a speckled picture, and what it should become."""
 
+import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +9,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...engines.pixels.arrays import Floats
-from ...stream.simulation.anatomy import Tissue, random_tissue
+from ...engines.pixels.arrays import Floats, Pixels
+from ...stream.simulation.anatomy import Reflector, Tissue, random_tissue
 from ...stream.simulation.fields import blur, log_uniform, smooth_noise
 from ...stream.simulation.probe import Probe
 from ...stream.simulation.scanner import Processing, Scan, random_probe, random_processing, scan, vendor_processing
-from .grain import draw_grain, skewed
+from .grain import renewed_grain, skewed
 
 SCENE_PX = 256
 FAINTEST_ANATOMY = 0.6
@@ -25,6 +26,8 @@ ALREADY_SMOOTH_SHARE = 0.02
 SCREEN_FURNITURE_SHARE = 0.15
 SPECKLE_SPREAD_DB = 5.6
 SMALL_LESION_DEVIATIONS = (4.0, 7.0)  # of the speckle's mean over the lesion
+
+Renewals = Sequence[float]  # for each later picture of a scene, the share of its speckle that is new
 
 
 @dataclass(frozen=True)
@@ -40,27 +43,41 @@ class SceneShares:
     small_lesion: float = 0.0
 
 
-def training_scene(rng: Generator, grains: Sequence[Floats], shares: SceneShares) -> Scan:
+def training_scene(rng: Generator, renewals: Renewals = (), *, grains: Sequence[Floats], shares: SceneShares) -> Scan:
     if _drawn(rng, shares.even):
-        scene = even_scene(rng, shares.harsh_phantoms, shares.low_contrast)
+        scene = even_scene(rng, shares.harsh_phantoms, shares.low_contrast, renewals)
     elif _drawn(rng, shares.reflector):
-        scene = reflector_scene(rng, shares.harsh_phantoms, shares.low_contrast)
+        scene = reflector_scene(rng, shares.harsh_phantoms, shares.low_contrast, renewals)
     elif _drawn(rng, shares.small_lesion):
-        scene = small_lesion_scene(rng)
+        scene = small_lesion_scene(rng, renewals)
     elif grains and rng.random() < shares.real_grain:
-        scene = _with_faint_findings(rng, _with_real_grain(rng, grains), shares.faint)
+        scene = _with_faint_findings(rng, _with_real_grain(rng, grains, renewals), shares.faint)
     elif rng.random() < VENDOR_SHARE:
-        scene = _with_faint_findings(rng, vendor_scene(rng), shares.faint)
+        scene = _with_faint_findings(rng, vendor_scene(rng, renewals), shares.faint)
     else:
-        scene = raw_scene(rng)
+        scene = raw_scene(rng, renewals)
     if rng.random() < ALREADY_SMOOTH_SHARE:
-        scene = Scan(Processing().store(scene.truth), scene.truth)
+        smooth = Processing().store(scene.truth)
+        scene = scene.changed(lambda _: smooth, scene.truth)
     elif rng.random() < GRABBER_NOISE_SHARE:
-        noise = rng.standard_normal(scene.truth.shape, np.float32) * log_uniform(rng, 1, 8)
-        scene = Scan(Processing().store(scene.speckled + noise * np.minimum(1, scene.truth / 16)), scene.truth)
-    if rng.random() < SCREEN_FURNITURE_SHARE:
-        _add_furniture(rng, scene)
+        scene = with_white_noise(rng, scene, log_uniform(rng, 1, 8))
+    # A cine gets its furniture once the tissue has been moved.
+    if not renewals and rng.random() < SCREEN_FURNITURE_SHARE:
+        for where, grey in screen_furniture(rng):
+            scene.speckled[where] = scene.truth[where] = grey
     return scene
+
+
+def white_noise(rng: Generator, truth: Floats, grey_levels: float) -> Floats:
+    """As a frame grabber adds it. It fades towards black."""
+    return np.asarray(rng.standard_normal(truth.shape, np.float32) * grey_levels * np.clip(truth / 16, 0, 1))
+
+
+def with_white_noise(rng: Generator, scene: Scan, grey_levels: float) -> Scan:
+    def noisy(picture: Pixels) -> Pixels:
+        return Processing().store(picture + white_noise(rng, scene.truth, grey_levels))
+
+    return scene.changed(noisy, scene.truth)
 
 
 def _drawn(rng: Generator, share: float) -> bool:
@@ -68,24 +85,24 @@ def _drawn(rng: Generator, share: float) -> bool:
     return share > 0 and rng.random() < share
 
 
-def even_scene(rng: Generator, harsh: bool = False, low_contrast_share: float = 0) -> Scan:
+def even_scene(rng: Generator, harsh: bool = False, low_contrast_share: float = 0, renewals: Renewals = ()) -> Scan:
     """Uniform material, where every dot and wisp is chance. Without it a network takes the rarest for findings."""
     tissue = Tissue.even(SCENE_PX, SCENE_PX)
     tissue.texture(rng, rng.uniform(60, 160), rng.uniform(0, 2))
     add_low_contrast_lesions(rng, tissue, low_contrast_share)
-    return scan(rng, tissue, _few_looks(rng, harsh), _phantom_processing(rng, harsh))
+    return scan(rng, tissue, _few_looks(rng, harsh), _phantom_processing(rng, harsh), renewals)
 
 
-def reflector_scene(rng: Generator, harsh: bool, low_contrast_share: float) -> Scan:
+def reflector_scene(rng: Generator, harsh: bool, low_contrast_share: float, renewals: Renewals = ()) -> Scan:
     """Rows of reflectors that the beam only just resolves, as wires, stents and calcifications are."""
     tissue = random_tissue(rng, SCENE_PX, SCENE_PX) if rng.random() < 0.35 else Tissue.even(SCENE_PX, SCENE_PX)
     add_low_contrast_lesions(rng, tissue, low_contrast_share)
     probe = _few_looks(rng, harsh)
     add_reflector_rows(rng, tissue, probe, harsh)
-    return scan(rng, tissue, probe, _phantom_processing(rng, harsh))
+    return scan(rng, tissue, probe, _phantom_processing(rng, harsh), renewals)
 
 
-def small_lesion_scene(rng: Generator) -> Scan:
+def small_lesion_scene(rng: Generator, renewals: Renewals = ()) -> Scan:
     """Lesions of a few grains, each just too strong to be chance. They balance the scenes that have nothing in them."""
     tissue, probe = Tissue.even(SCENE_PX, SCENE_PX), _few_looks(rng, harsh=False)
     grain_px, spread_db = math.sqrt(2 * probe.axial_px * probe.lateral_px), SPECKLE_SPREAD_DB / math.sqrt(probe.looks)
@@ -94,7 +111,7 @@ def small_lesion_scene(rng: Generator) -> Scan:
         contrast_db = rng.uniform(*SMALL_LESION_DEVIATIONS) * spread_db * grain_px / radius
         contrast_db *= -1 if rng.random() < 0.85 else 0.6
         tissue.lesion(rng, complex(*rng.uniform(0, SCENE_PX, 2)), radius, contrast_db, elongation=0.15)
-    return scan(rng, tissue, probe, random_processing(rng))
+    return scan(rng, tissue, probe, random_processing(rng), renewals)
 
 
 def add_low_contrast_lesions(rng: Generator, tissue: Tissue, share: float) -> None:
@@ -106,14 +123,20 @@ def add_low_contrast_lesions(rng: Generator, tissue: Tissue, share: float) -> No
 
 
 def add_reflector_rows(rng: Generator, tissue: Tissue, probe: Probe, harsh: bool = False) -> None:
-    rows, beam_widths, gains_db = ((5, 14), (2.4, 5.5), (17, 40)) if harsh else ((3, 10), (2.6, 7), (14, 40))
+    """Straight or curved rows, in each of which the echoes have one shape and their own phases."""
+    rows, beam_widths, gains_db = ((5, 14), (2.2, 5.5), (17, 40)) if harsh else ((3, 10), (2.4, 7), (14, 40))
     for _ in range(rng.integers(*rows)):
         turn, place = rng.uniform(0, math.pi), complex(*rng.uniform(0, SCENE_PX, 2))
-        beam_width = complex(math.cos(turn) * probe.lateral_px, math.sin(turn) * probe.axial_px)
-        apart, gain_db = rng.uniform(*beam_widths), rng.uniform(*gains_db)
+        apart, gain_db, bend = rng.uniform(*beam_widths), rng.uniform(*gains_db), rng.normal(0, 0.15)
+        side_lobes = float(np.clip(rng.uniform(-0.6, 1.3), 0, 1))
+        tilt, phase_slope = rng.normal(0, 0.12), rng.normal(0, 0.4)
+        phase_spread = rng.choice([0, 1, math.pi, math.pi])  # echoes in phase have the shallowest dips between them
         for _ in range(rng.integers(1, 8)):
-            tissue.reflector(place, gain_db + rng.normal(0, 1.5), probe.axial_px, probe.lateral_px)
+            echo = cmath.rect(10 ** (rng.normal(gain_db, 1.5) / 20), rng.uniform(-phase_spread, phase_spread))
+            tissue.reflector(Reflector(place, echo, side_lobes, tilt, phase_slope))
+            beam_width = complex(math.cos(turn) * probe.lateral_px, math.sin(turn) * probe.axial_px)
             place += beam_width * apart * log_uniform(rng, 0.85, 1.2)
+            turn += bend
 
 
 def _few_looks(rng: Generator, harsh: bool) -> Probe:
@@ -146,30 +169,36 @@ def _with_faint_findings(rng: Generator, scene: Scan, share: float) -> Scan:
         radius = log_uniform(rng, 2.5, 12)
         contrast = rng.uniform(1.8, 4) * max(1, 6 / radius) * rng.choice([-1, 1])
         findings.lesion(rng, complex(*rng.uniform(0, SCENE_PX, 2)), radius, contrast)
-    grain = np.sqrt(blur((scene.speckled - scene.truth) ** 2, 10, 10))
-    added = (grain * findings.scatter_db).clip(-0.8 * scene.truth, 0.8 * (255 - scene.truth))
-    return Scan(Processing().store(scene.speckled + added), scene.truth + added)
+    for _ in range(rng.integers(0, 8)):  # foci, which are no larger than a grain and so must be stronger
+        findings.lesion(rng, complex(*rng.uniform(0, SCENE_PX, 2)), rng.uniform(1.5, 3.5), rng.uniform(4, 8))
+    added = (local_grain(scene) * findings.scatter_db).clip(-0.8 * scene.truth, 0.8 * (255 - scene.truth))
+    return scene.changed(lambda picture: Processing().store(picture + added), scene.truth + added)
 
 
-def raw_scene(rng: Generator) -> Scan:
+def local_grain(scene: Scan) -> Floats:
+    """The spread of the speckle around each pixel, in grey levels."""
+    return np.asarray(np.sqrt(blur((scene.speckled - scene.truth) ** 2, 10, 10)))
+
+
+def raw_scene(rng: Generator, renewals: Renewals = ()) -> Scan:
     """As research scanners and simulators give it."""
-    return scan(rng, random_tissue(rng, SCENE_PX, SCENE_PX), random_probe(rng), random_processing(rng))
+    return scan(rng, random_tissue(rng, SCENE_PX, SCENE_PX), random_probe(rng), random_processing(rng), renewals)
 
 
-def vendor_scene(rng: Generator) -> Scan:
+def vendor_scene(rng: Generator, renewals: Renewals = ()) -> Scan:
     """Through a vendor's filters, and at times as video that was compressed and then enlarged."""
-    scene = scan(rng, random_tissue(rng, SCENE_PX, SCENE_PX), random_probe(rng), vendor_processing(rng))
+    scene = scan(rng, random_tissue(rng, SCENE_PX, SCENE_PX), random_probe(rng), vendor_processing(rng), renewals)
     if rng.random() < ENLARGED_SHARE:
         part, how = int(SCENE_PX / rng.uniform(1.1, 1.7)), int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
-        speckled, truth = (
-            cv2.resize(image[-part:, :part], (SCENE_PX, SCENE_PX), interpolation=how)
-            for image in (scene.speckled, scene.truth)
-        )
-        return Scan(speckled, truth)
+
+        def enlarged(image: Pixels) -> Pixels:
+            return cv2.resize(image[-part:, :part], (SCENE_PX, SCENE_PX), interpolation=how)
+
+        return scene.changed(enlarged, enlarged(scene.truth))
     return scene
 
 
-def _with_real_grain(rng: Generator, grains: Sequence[Floats]) -> Scan:
+def _with_real_grain(rng: Generator, grains: Sequence[Floats], renewals: Renewals) -> Scan:
     axial_px, processing = rng.uniform(0.6, 1.5), random_processing(rng)
     probe = replace(
         random_probe(rng), axial_px=axial_px, lateral_px=axial_px * rng.uniform(1, 2), looks=1, pitch_px=1.0
@@ -177,9 +206,13 @@ def _with_real_grain(rng: Generator, grains: Sequence[Floats]) -> Scan:
     truth = scan(rng, random_tissue(rng, SCENE_PX, SCENE_PX), probe, processing).truth
     # Structure that barely stands out from the grain is what a network must practise on.
     truth = truth.mean() + (truth - truth.mean()) * np.float32(log_uniform(rng, FAINTEST_ANATOMY, 1))
-    grain = skewed(draw_grain(rng, grains[int(rng.integers(len(grains)))], truth.shape), rng.normal(USUAL_SKEW, 0.2))
-    grain *= log_uniform(rng, 0.7, 1.8) * (1 + 0.15 * smooth_noise(rng, truth.shape, 48, 48))
-    return Scan(processing.store(truth + faded(grain, truth)), truth)
+    kernel, skew = grains[int(rng.integers(len(grains)))], rng.normal(USUAL_SKEW, 0.2)
+    gain = np.float32(log_uniform(rng, 0.7, 1.8)) * (1 + 0.15 * smooth_noise(rng, truth.shape, 48, 48))
+    first, *later = (
+        processing.store(truth + faded(gain * skewed(grain, skew), truth))
+        for grain in renewed_grain(rng, kernel, truth.shape, renewals)
+    )
+    return Scan(first, truth, tuple(later))
 
 
 def faded(grain: Floats, truth: Floats) -> Floats:
@@ -187,13 +220,12 @@ def faded(grain: Floats, truth: Floats) -> Floats:
     return np.asarray(grain * np.minimum(1, np.minimum(truth, 255 - truth) / (2.5 * grain.std())))
 
 
-def _add_furniture(rng: Generator, scene: Scan) -> None:
-    """Flat panels and lettering, which must come through as they are and cast no halo."""
-    panel, letters = (np.zeros(scene.speckled.shape, np.uint8) for _ in range(2))
+def screen_furniture(rng: Generator) -> list[tuple[Pixels, int]]:
+    """A flat panel and lettering, each with its place and grey. They must come through as they are and cast no halo."""
+    panel, letters = np.zeros((2, SCENE_PX, SCENE_PX), np.uint8)
     corners = rng.integers(-40, SCENE_PX + 40, (rng.integers(3, 7), 2)).astype(np.int32)
     cv2.fillPoly(panel, [corners], 1)
     for _ in range(rng.integers(0, 6)):
         text = "".join(map(chr, rng.integers(40, 123, rng.integers(1, 7))))
         cv2.putText(letters, text, rng.integers(0, SCENE_PX, 2).tolist(), 0, rng.uniform(0.35, 0.8), 255)
-    for where, grey in ((panel > 0, int(rng.exponential(25)) % 256), (letters > 100, rng.integers(170, 256))):
-        scene.speckled[where] = scene.truth[where] = grey
+    return [(panel > 0, int(rng.exponential(25)) % 256), (letters > 100, int(rng.integers(170, 256)))]

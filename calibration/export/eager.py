@@ -8,7 +8,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -16,9 +15,11 @@ from ...engines.catalogue import DEFAULT_ENGINE, find_network
 from ...engines.masks.overlays import NETWORK as OVERLAYS
 from ...engines.runtimes.contract import Geometry
 from ...engines.runtimes.gpu.drivers.contract import Driver
+from ...engines.runtimes.gpu.masks import FEATURE_PLANES
 from ...engines.runtimes.gpu.work import BoundNetwork, GpuNetwork, Size
+from ...engines.runtimes.memory.contract import memory_shapes
+from ..networks.memory import MemoryUNet
 from ..networks.overlays import OverlayNet
-from ..networks.prssd import RealTimeUNet
 from .onnx_file import load_exported
 
 
@@ -34,6 +35,7 @@ class _TorchNetwork:
 
     def __init__(self, module: nn.Module, device: str) -> None:
         self._device = device
+        self.has_memory = isinstance(module, MemoryUNet)
         self.real_bits = 16 if device == "cuda" else 32
         self._module = module.to(device, torch.float16 if device == "cuda" else torch.float32).eval()
 
@@ -44,9 +46,12 @@ class _TorchNetwork:
         interface = {"shape": shape, "typestr": "<f2", "data": (int(address), False), "version": 2}
         return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
 
-    def bind(self, size: Size, sources: Sequence[int], target: int, driver: Driver, owner: ExitStack) -> BoundNetwork:
-        source = self._at(sources[0], (1, *size, 4) if isinstance(self._module, OverlayNet) else (1, 1, *size))
-        output = self._at(target, (1, 1, *size))
+    def bind(
+        self, size: Size, sources: Sequence[int], targets: Sequence[int], driver: Driver, owner: ExitStack
+    ) -> BoundNetwork:
+        shapes = memory_shapes(*size).values() if self.has_memory else [(1, *size, FEATURE_PLANES), (1, 1, *size)]
+        tensors = [self._at(address, shape) for address, shape in zip([*sources, *targets], shapes, strict=True)]
+        inputs, outputs = tensors[: len(sources)], tensors[len(sources) :]
 
         def in_order() -> AbstractContextManager[object]:
             if self._device == "cuda":
@@ -56,7 +61,9 @@ class _TorchNetwork:
 
         def enqueue() -> None:
             with torch.no_grad(), in_order():
-                output.copy_(self._module(source))
+                results = self._module(*inputs)
+                for output, result in zip(outputs, results if self.has_memory else [results], strict=True):
+                    output.copy_(result)
 
         return BoundNetwork(enqueue, capturable=lambda: False)  # PyTorch allocates as it goes
 
@@ -70,13 +77,10 @@ class TorchNetworks:
     def __init__(self, device: str) -> None:
         if device == "cuda" and not torch.cuda.is_available():
             raise ImportError("this torch has no CUDA")
-        engine = RealTimeUNet(**_recipe(DEFAULT_ENGINE)["network"] | {"factored": False})
+        engine = MemoryUNet(**_recipe(f"{DEFAULT_ENGINE}-memory")["network"])
         overlays = OverlayNet(*_recipe("overlays")["widths"])
         load_exported(engine, find_network(DEFAULT_ENGINE))
-        stored = {
-            each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in onnx.load(OVERLAYS).graph.initializer
-        }
-        overlays.load_state_dict({name: stored[name] for name in overlays.state_dict()})
+        load_exported(overlays, OVERLAYS)
         self._networks = (_TorchNetwork(engine, device), _TorchNetwork(overlays, device))
 
     def for_geometry(self, geometry: Geometry) -> tuple[GpuNetwork, GpuNetwork]:

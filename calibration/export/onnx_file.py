@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +12,42 @@ import torch
 from torch import nn
 
 from ...engines.runtimes.contract import STRIDE
+from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS
 from ...engines.storage.atomic import write_atomically
-from ..networks.prssd import CONTRAST_GAIN, RealTimeUNet
+from ..networks.memory import MemoryUNet
+from ..networks.prssd import RealTimeUNet
 
 OPSET = 18  # the newest that TensorRT 10 on Jetson and OpenVINO both take in full
 
 Shape = tuple[int | None, ...]  # None is any multiple of the stride
 IMAGE: Shape = (1, 1, None, None)
+PAST: Shape = (1, 2, None, None)
 
 
 def export_despeckler(network: nn.Module, path: Path) -> Path:
     return export_onnx(network, {"image": IMAGE}, "despeckled", STRIDE, path)
 
 
-def load_exported(network: RealTimeUNet, path: Path) -> None:
-    """Exporting keeps the layers' names, but for the first and last, whose gains it folds in."""
+def export_with_memory(network: nn.Module, path: Path) -> Path:
+    return export_onnx(network, dict(zip(MEMORY_INPUTS, (IMAGE, PAST), strict=True)), MEMORY_OUTPUTS, STRIDE, path)
+
+
+def load_exported(network: nn.Module, path: Path) -> None:
+    """Exporting keeps the layers' names, but for those whose gains it folds in. They are known by their order."""
     graph = onnx.load(path).graph
     weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
-    first, *_, last = (node.input[1] for node in graph.node if node.op_type == "Conv")
-    weights |= {"stem.weight": weights[first] / CONTRAST_GAIN, "head.weight": weights[last] * CONTRAST_GAIN}
-    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    wanted = network.state_dict()
+    named = wanted.keys() | dict(network.named_buffers()).keys()
+    folded = [name for node in graph.node if node.op_type == "Conv" for name in node.input[1:] if name not in named]
+    gains = network.folded_gains() if isinstance(network, RealTimeUNet | MemoryUNet) else {}
+    for (name, gain), stored in zip(gains.items(), folded, strict=True):
+        weights[name] = weights[stored] / gain
+    network.load_state_dict({name: weights[name] for name in wanted})
 
 
-def export_onnx(network: nn.Module, inputs: dict[str, Shape], output: str, stride: int, path: Path) -> Path:
+def export_onnx(
+    network: nn.Module, inputs: dict[str, Shape], output: str | Sequence[str], stride: int, path: Path
+) -> Path:
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     sizes = [stride * torch.export.Dim(f"blocks{axis}", min=1, max=1024) for axis in range(4)]
     free = tuple({axis: sizes[axis] for axis, size in enumerate(shape) if size is None} for shape in inputs.values())
@@ -46,7 +60,7 @@ def export_onnx(network: nn.Module, inputs: dict[str, Shape], output: str, strid
             network,
             examples,
             input_names=list(inputs),
-            output_names=[output],
+            output_names=[output] if isinstance(output, str) else list(output),
             dynamic_shapes=free,
             opset_version=OPSET,
             verbose=False,

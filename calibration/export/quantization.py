@@ -3,10 +3,11 @@
 import io
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,15 +15,16 @@ import numpy as np
 from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Floats, Pixels
-from ...engines.runtimes.gpu.tensorrt.precision import is_quantized, is_sampler, read_network
+from ...engines.runtimes.gpu.tensorrt.precision import has_memory, is_quantized, is_sampler, read_network
 from ...engines.runtimes.telemetry import import_onnx_runtime
 from ...engines.storage.atomic import write_atomically
 from ...stream.simulation.scanner import Scan
-from ..data.scenes import SCENE_PX, SceneShares, training_scene
+from ..data.scenes import SCENE_PX, Renewals, SceneShares, training_scene
 
 MAX_LOSS_DB = 0.3
 RANGE_SCENES = 48
 TEST_SCENES = 48
+RENEWALS = (0.4,)  # of the speckle, in the short cines that a network with memory is tried on
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Quality:
 class _Samples:
     """What ONNX Runtime calls a calibration data reader."""
 
-    def __init__(self, name: str, images: Sequence[Pixels]) -> None:
-        self._feeds = ({name: _central_crop(image)} for image in images)
+    def __init__(self, feeds: Iterable[dict[str, Floats]]) -> None:
+        self._feeds = iter(feeds)
 
     def get_next(self) -> dict[str, Floats] | None:
         return next(self._feeds, None)
@@ -52,14 +54,41 @@ def _central_crop(image: Pixels) -> Floats:
     return np.asarray(crop[None, None] / 255, np.float32)
 
 
-def _scenes(seed: int, count: int) -> list[Scan]:
+def _feeds(model: Any, scans: Sequence[Pixels]) -> Iterator[dict[str, Floats]]:
+    """Stills serve a network with memory too, as a mean of scans has no more contrast than one."""
+    stills = scans[:: max(1, len(scans) // RANGE_SCENES)] or [each.speckled for each in _scenes(11, RANGE_SCENES)]
+    no_past = {"past": np.zeros((1, 2, SCENE_PX, SCENE_PX), np.float32)} if has_memory(model) else {}
+    return ({model.graph.input[0].name: _central_crop(still)} | no_past for still in stills)
+
+
+def _scenes(seed: int, count: int, renewals: Renewals = ()) -> list[Scan]:
     rng = np.random.default_rng(seed)
-    return [training_scene(rng, (), SceneShares()) for _ in range(count)]
+    return [training_scene(rng, renewals, grains=(), shares=SceneShares()) for _ in range(count)]
 
 
 def _psnr_db(network: Path, scenes: Sequence[Scan]) -> float:
     despeckle = Despeckler(network, "openvino", region="all")
-    return float(np.mean([cv2.PSNR(despeckle(each.speckled).astype(np.float32), each.truth, 255) for each in scenes]))
+    each_db = [
+        cv2.PSNR(result.astype(np.float32), scene.truth, 255)
+        for scene in scenes
+        for result in despeckle.video([scene.speckled, *scene.later])
+    ]
+    return float(np.mean(each_db))
+
+
+def _inner_convolutions(model: Any, convolutions: list[Any]) -> list[Any]:
+    """The outer layers carry the speckle itself, to be subtracted, so their rounding would show as new grain.
+
+    Layers that see only the past, as those that make our gates do, are left as they are too.
+    """
+    if has_memory(model):
+        sees_image = {"image"}
+        for node in model.graph.node:
+            if sees_image.intersection(node.input):
+                sees_image.update(node.output)
+        convolutions = [node for node in convolutions if node.output[0] in sees_image]
+    outer = max(1, len(convolutions) // 7)
+    return convolutions[outer:-outer]
 
 
 def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) -> Quality:
@@ -72,14 +101,9 @@ def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) 
     convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
     for index, node in enumerate(convolutions):
         node.name = f"convolution{index}"
-    # The outer layers carry the speckle itself, to be subtracted, so their rounding would show as new grain.
-    outer = max(1, len(convolutions) // 7)
-    inner = [node.name for node in convolutions[outer:-outer]]
+    inner = [node.name for node in _inner_convolutions(model, convolutions)]
     if not inner:
         raise UnspeckleError(f"{network} has no inner convolutions to quantize; use it as it is")
-    samples = list(scans[:: max(1, len(scans) // RANGE_SCENES)]) or [
-        each.speckled for each in _scenes(11, RANGE_SCENES)
-    ]
     quantization = import_onnx_runtime("quantization")
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
         plain, candidate = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
@@ -89,7 +113,7 @@ def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) 
             quantization.quantize_static(
                 plain,
                 candidate,
-                _Samples(model.graph.input[0].name, samples),
+                _Samples(_feeds(model, scans)),
                 quant_format=quantization.QuantFormat.QDQ,
                 op_types_to_quantize=["Conv"],
                 nodes_to_quantize=inner,
@@ -106,7 +130,7 @@ def quantize_network(network: Path, output: Path, scans: Sequence[Pixels] = ()) 
                     "OpTypesToExcludeOutputQuantization": ["Conv"],
                 },
             )
-            unseen = _scenes(12, TEST_SCENES)
+            unseen = _scenes(12, TEST_SCENES, RENEWALS if has_memory(model) else ())
             quality = Quality(_psnr_db(network, unseen), _psnr_db(candidate, unseen))
         finally:
             logging.disable(logging.NOTSET)

@@ -1,7 +1,7 @@
 """Decides whether an adapted network is better, from frames that it never saw."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -12,6 +12,7 @@ from ...engines.masks.hiding import without_graphics
 from ...engines.pixels.arrays import Pixels
 from ...engines.scanner.file import Measurements
 from ...stream.simulation.scanner import Processing, Scan
+from ..data.cines import SimulatedCine, simulate_cine
 from ..data.scenes import faded
 from ..data.speckle_statistics import WINDOW, Window
 from ..evaluation.cases import Case
@@ -23,8 +24,11 @@ from .footage import MaskedFrame
 from .measuring import speckle_windows
 from .twin import fit_twin
 
+CineMethod = Callable[[Pixels], Iterable[Pixels]]
+
 SCENES = 24
 UNIFORM_SCENES = 6
+CINES, CINE_FRAMES, CINE_EVENTS = 4, 5, 25
 REAL_FRAMES = 6
 USUAL_GRAIN_PX = 5.0
 LARGEST_TARGET_SCALE = 1.8
@@ -34,6 +38,7 @@ HIGHEST_PSNR_DB = 60  # so that one all but perfect scene cannot carry the mean
 LEAST_GAIN_DB = 1.0  # the simulation flatters a network that trained on its like, by up to about this much
 MOST_LOST_OVER_BLUR = 0.01
 MOST_CONTRAST_LOST = 0.1
+MOST_LAG_GAINED = 0.05
 MOST_SHIFT = 1.5  # grey levels
 MOST_SHIFT_GAINED = 0.25  # as a share of the general network's own shift, where that allows more
 # These three are about what chance alone gives.
@@ -52,6 +57,7 @@ class Marks:
     layers_kept: float | None  # None if the frames have no layers
     false_spots: int
     gaps_kept: float
+    changes_kept: float
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,17 @@ def _transplanted(scene: Scan, window: Window) -> Scan:
 def _psnr_db(method: Method, scenes: Sequence[Scan]) -> float:
     each_db = [cv2.PSNR(method(scene.speckled).astype(np.float32), scene.truth, 255) for scene in scenes]
     return float(np.minimum(each_db, HIGHEST_PSNR_DB).mean())
+
+
+def _changes_kept(method: CineMethod, cines: Sequence[SimulatedCine]) -> float:
+    """The share that shows at once of what comes, moves or goes in the last frame of each cine."""
+    shown = due = 0.0
+    for cine in cines:
+        *_, before, now = method(cine.speckled[:CINE_FRAMES])
+        change = cine.truth[CINE_FRAMES - 1].astype(np.float32) - cine.truth[CINE_FRAMES - 2]
+        shown += float(np.sum((now.astype(np.float32) - before) * change))
+        due += float(np.sum(change**2))
+    return shown / due
 
 
 def in_its_box(shot: MaskedFrame) -> tuple[Pixels, Pixels]:
@@ -107,8 +124,9 @@ class Judge:
         self._scenes = [twin.scene(rng) for _ in range(SCENES)]
         self._control = Control(self.cases)
         self._uniform = [twin.uniform(rng).speckled for _ in range(UNIFORM_SCENES)]
+        self._cines = [simulate_cine(rng, twin.scene, CINE_FRAMES, CINE_EVENTS) for _ in range(CINES)]
 
-    def marks(self, method: Method) -> Marks:
+    def marks(self, method: Method, cine_method: CineMethod) -> Marks:
         score = self._control.beside(measure("", method, self.cases)[0])
         transplants = list(map(_transplanted, cycle(self._scenes), self._windows[::2]))
         spots = sum(false_spots(each.astype(np.float32), method(each).astype(np.float32)) for each in self._uniform)
@@ -121,6 +139,7 @@ class Judge:
             layers_kept=score.mean("layers_kept") if "layers_kept" in score.figures else None,
             false_spots=spots,
             gaps_kept=score.mean("gaps_kept"),
+            changes_kept=_changes_kept(cine_method, self._cines),
         )
 
 
@@ -140,6 +159,7 @@ def compare(before: Marks, after: Marks) -> list[Test]:
         test("detail_kept", "Contrast of inserted targets kept", fades, -MOST_CONTRAST_LOST),
         test("detail_over_blur", "The same, over a matched blur", fades, -MOST_LOST_OVER_BLUR),
         test("gaps_kept", "Gaps between close reflectors kept", "it merges close reflectors", -MOST_GAPS_LOST),
+        test("changes_kept", "Changes in a cine that show at once", "it lags in cines", -MOST_LAG_GAINED),
         test("false_spots", "False spots in uniform material", "it invents more spots", MOST_SPOTS_GAINED, False),
         test("mean_shift", "Shift of the mean grey", "it changes their brightness", shift_room, False),
     ]

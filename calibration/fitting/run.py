@@ -46,9 +46,8 @@ def run_calibration(
     cut = round(len(shots) * (1 - HELD_ASIDE_SHARE))
     taught = shots[:cut]
     judge = Judge(shots[cut:], measured)
-    engines: dict[str, Method] = {
-        "before": replace(settings, runtime="openvino", region="all", strength=1).despeckler()
-    }
+    general = replace(settings, runtime="openvino", region="all", strength=1, temporal=True).despeckler()
+    engines: dict[str, Method] = {"before": general}
     tests: list[Test] = []
 
     def concluded(verdict: str, network: bytes | None = None) -> Calibration:
@@ -70,7 +69,7 @@ def run_calibration(
     twin = fit_twin(windows, measured, seed=0)
     judge.prepare()
     started = time.monotonic()
-    before = judge.marks(engines["before"])
+    before = judge.marks(general, general.video)
     now = time.monotonic()
     judging_s = 2 * len(CANDIDATES) * (now - started)  # in torch, each takes about twice as long as that one did
     seconds = deadline - now - judging_s - EXPORT_S
@@ -82,7 +81,7 @@ def run_calibration(
     rejected = []
     for share, strength in CANDIDATES:
         engines["after"] = adaptation.method(share, strength)
-        after = judge.marks(engines["after"])
+        after = judge.marks(engines["after"], adaptation.cine_method(share, strength))
         tests = compare(before, after)
         if not objection(tests):
             gain_db = after.simulated_psnr_db - before.simulated_psnr_db

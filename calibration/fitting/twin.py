@@ -12,8 +12,8 @@ from ...stream.simulation.anatomy import Tissue, random_tissue
 from ...stream.simulation.fields import log_uniform
 from ...stream.simulation.probe import Probe
 from ...stream.simulation.scanner import Processing, Scan, random_probe, scan
-from ..data.grain import draw_grain, grain_filter, skewed
-from ..data.scenes import SCENE_PX, add_low_contrast_lesions, add_reflector_rows, faded
+from ..data.grain import grain_filter, renewed_grain, skewed
+from ..data.scenes import SCENE_PX, Renewals, add_low_contrast_lesions, add_reflector_rows, faded, with_white_noise
 from ..data.speckle_statistics import Statistics, Window, even_windows
 from ..tuning.search import evolution, minimise
 from .measuring import MOST_CLIPPED, SCALE_PX
@@ -43,10 +43,8 @@ class SimulatedScanner:
     skew: float = 0.0
     depth_scales: Sequence[tuple[float, float]] = ((1.0, 1.0),)
 
-    def _scanned(self, rng: Generator, tissue: Tissue) -> Scan:
-        scene = scan(rng, tissue, self.probe, self.processing)
-        noise = rng.standard_normal(scene.truth.shape, np.float32) * self.white_noise * np.minimum(1, scene.truth / 16)
-        return Scan(Processing().store(scene.speckled + noise), scene.truth)
+    def _scanned(self, rng: Generator, tissue: Tissue, renewals: Renewals = ()) -> Scan:
+        return with_white_noise(rng, scan(rng, tissue, self.probe, self.processing, renewals), self.white_noise)
 
     def even_tissue(self) -> list[Window]:
         scene = self._scanned(np.random.default_rng(0), Tissue.even(TRIAL_PX, TRIAL_PX))
@@ -55,7 +53,7 @@ class SimulatedScanner:
     def uniform(self, rng: Generator) -> Scan:
         return self._scanned(rng, Tissue.even(SCENE_PX, SCENE_PX))
 
-    def scene(self, rng: Generator) -> Scan:
+    def scene(self, rng: Generator, renewals: Renewals = ()) -> Scan:
         """With every measurement a little off, as each is uncertain and the operator turns the knobs."""
 
         def about(value: float, by: float = 1.2) -> float:
@@ -83,11 +81,16 @@ class SimulatedScanner:
             tissue = random_tissue(rng, SCENE_PX, SCENE_PX)
         if rng.random() < REFLECTOR_SHARE:
             add_reflector_rows(rng, tissue, probe, harsh=True)
-        scene = varied._scanned(rng, tissue)
+        scene = varied._scanned(rng, tissue, renewals)
         if rng.random() > BORROWED_GRAIN_SHARE or not self.grains:
             return scene
-        grain = skewed(draw_grain(rng, self.grains[int(rng.integers(len(self.grains)))], scene.truth.shape), self.skew)
-        return Scan(Processing().store(scene.truth + faded(grain * np.float32(about(1)), scene.truth)), scene.truth)
+        kernel = self.grains[int(rng.integers(len(self.grains)))]
+        grains = list(renewed_grain(rng, kernel, scene.truth.shape, renewals))
+        gain = np.float32(about(1))
+        first, *later = (
+            Processing().store(scene.truth + faded(gain * skewed(grain, self.skew), scene.truth)) for grain in grains
+        )
+        return Scan(first, scene.truth, tuple(later))
 
 
 def _candidate(place: Floats, grey: Processing) -> SimulatedScanner:

@@ -81,6 +81,10 @@ class RealTimeUNet(nn.Module):
         layers = ((name, layer) for name, layer in self.named_modules() if isinstance(layer, nn.Conv2d | Factored))
         return {f"{name}.weight": layer.weight.detach() for name, layer in layers if ".look." not in name}
 
+    def folded_gains(self) -> dict[str, float]:
+        """The weights that are multiplied by a gain as they are used, in the order of their use."""
+        return {"stem.weight": CONTRAST_GAIN, "head.weight": 1 / CONTRAST_GAIN}
+
     def forward(self, image: Tensor) -> Tensor:
         filters = self.stem.weight - self.stem.weight.mean((2, 3), keepdim=True)
         padded = functional.pad(image, (BLOCK // 2,) * 4, mode="reflect")

@@ -1,12 +1,17 @@
-"""PR-SSD-Net's three loss terms, and the term for simulated speckle. Images are (N, 1, H, W), 0 to 1."""
+"""PR-SSD-Net's three loss terms, and the terms for simulated speckle. Images are (N, 1, H, W), 0 to 1."""
 
 import math
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...engines.runtimes.memory.contract import GATE_PX
+
 NEPERS_PER_RANGE = 60 / 20 * math.log(10)  # stored scans don't state their dynamic range; 60 dB is usual
 WINDOW = 8
+OPEN_GATES = (0.55, 0.92)  # for the last result, and for the running mean
+STALE_WEIGHT = 4.0  # a gate that lets a ghost through is worse than one that shuts for nothing
 
 
 def blind_spot_loss(output: Tensor, scan: Tensor, blind_spots: Tensor) -> Tensor:
@@ -65,11 +70,23 @@ def detail_weight(truth: Tensor, grain: Tensor, detail: float) -> Tensor:
     return 1 + detail * ((truth - surroundings).abs() / (2 * grain)).clamp(max=1)
 
 
+def rms(error: Tensor, grain: Tensor, weight: Tensor | float = 1) -> Tensor:
+    """The mean of each crop's RMS error, in units of its grain."""
+    mean_square = ((error / grain).square() * weight).mean((1, 2, 3))
+    return (mean_square + 1e-3).sqrt().mean()
+
+
 def simulated_loss(output: Tensor, speckled: Tensor, truth: Tensor, detail: float) -> Tensor:
-    """RMS error against the truth."""
     grain = grain_of(speckled, truth)
-    return (
-        ((((output - truth) / grain).square() * detail_weight(truth, grain, detail)).mean((1, 2, 3)) + 1e-3)
-        .sqrt()
-        .mean()
-    )
+    return rms(output - truth, grain, detail_weight(truth, grain, detail))
+
+
+def gate_loss(gates: Tensor, change: Tensor, known: Tensor) -> Tensor:
+    """Cross-entropy against gates that are open where the truth has not changed. `change` is in units of the grain.
+
+    From the picture's error alone, gates learn slowly. They shut early against the first ghosts, and can stay so.
+    """
+    staleness = functional.avg_pool2d(change.square(), GATE_PX).clamp(max=1)
+    wanted = torch.cat([most * (1 - staleness) for most in OPEN_GATES], 1)
+    surprise = -wanted * (gates + 1e-6).log() - (1 - wanted) * (1 - gates + 1e-6).log()
+    return (surprise * (1 + STALE_WEIGHT * staleness) * functional.avg_pool2d(known, GATE_PX)).mean()

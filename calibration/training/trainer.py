@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 from msgspec.structs import replace
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ..recipe import Recipe
-from .checkpoint import Run, Stored, restore_checkpoint, save_checkpoint
+from .checkpoint import Run, restore_checkpoint, save_checkpoint
 from .devices import Devices
 from .optimizer import Optimizer
 from .tasks import TASKS
@@ -65,10 +65,10 @@ class Trainer:
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
         return weights | self._optimizer.state
 
-    def start_from(self, earlier: Stored) -> None:
-        """Takes another run's weights, unless this one is under way."""
+    def start_from(self, fill: Callable[[nn.Module], None]) -> None:
+        """Takes other weights, unless this run is under way."""
         if not self.steps_done:
-            earlier.fill({name: tensor for name, tensor in self._state().items() if name.startswith("network.")})
+            fill(self.network)
 
     def save(self) -> None:
         if not all(tensor.isfinite().all() for tensor in self._state().values()):

@@ -52,7 +52,7 @@ def make_cases(scans: Sequence[Pixels], count: int, seed: int) -> list[Case]:
             image = resized(scans[int(rng.integers(len(scans)))], 2 * SIDE_PX)
             pair = 255 * np.stack([with_uniform_noise(rng, image, rng.choice(HYBRID_VARIANCES)), image])
         else:
-            scene = training_scene(rng, grains, SceneShares(real_grain=REAL_GRAIN_SHARE))
+            scene = training_scene(rng, grains=grains, shares=SceneShares(real_grain=REAL_GRAIN_SHARE))
             pair = np.stack([scene.speckled, scene.truth], dtype=np.float32)
         start = (pair.shape[1] - SIDE_PX) // 2
         noisy, clean = np.ascontiguousarray(pair[:, start : start + SIDE_PX, start : start + SIDE_PX])

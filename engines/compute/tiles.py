@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,15 +26,32 @@ def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:
         yield min(start, length - side), own_start
 
 
-def in_tiles(work: Callable[[Place], Floats], size: tuple[int, int]) -> Floats:
-    """`work` gives the result for a place that is of `tile_size`."""
-    height, width = size
+class Tile(NamedTuple):
+    """`place` is of `tile_size`. What lies before its own part's corner belongs to earlier tiles."""
+
+    place: Place
+    own_top: int
+    own_left: int
+
+    def paste(self, part: Floats, whole: Floats, cell_px: int = 1) -> None:
+        """Copies the own part of this tile's result, in which one value may stand for a cell of pixels."""
+        top, left = (side.start // cell_px for side in self.place)
+        own_top, own_left = self.own_top // cell_px, self.own_left // cell_px
+        own = part[..., own_top - top :, own_left - left :]
+        whole[..., own_top : own_top + own.shape[-2], own_left : own_left + own.shape[-1]] = own
+
+
+def tiles_of(height: int, width: int) -> Iterator[Tile]:
     down, across = tile_size(height, width)
-    if (down, across) == size:
+    for (top, own_top), (left, own_left) in product(_spans(height, down), _spans(width, across)):
+        yield Tile(np.s_[top : top + down, left : left + across], own_top, own_left)
+
+
+def in_tiles(work: Callable[[Place], Floats], size: tuple[int, ...]) -> Floats:
+    """`work` gives the result for a place that is of `tile_size`."""
+    if tile_size(*size) == size:
         return work(np.s_[:, :])
     result = np.empty(size, np.float32)
-    for (top, own_top), (left, own_left) in product(_spans(height, down), _spans(width, across)):
-        part = work(np.s_[top : top + down, left : left + across])
-        own = part[own_top - top :, own_left - left :]
-        result[own_top:, own_left:][: len(own), : own.shape[1]] = own
+    for tile in tiles_of(*size):
+        tile.paste(work(tile.place), result)
     return result

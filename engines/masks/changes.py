@@ -9,7 +9,8 @@ from .area import CELL
 
 SEARCH_EVERY_FRAMES = 15
 CUT_LEVELS = 14.0  # the mean change of the area's coarse picture
-COARSE_SIDE = 12  # of that picture, in which speckle averages out
+# Speckle must average out in that picture. So it has at most so many pixels each way, each of at least so many samples.
+COARSE_SIDE, COARSE_SAMPLES = 12, 4
 NEW_LEVELS, NEW_SHARE = 10, 0.005  # so much change, in so many cells beside the area, may be more tissue
 FEWEST_NEW_CELLS = 4
 # A trace that scrolls beside the area must not have it looked for in every frame. So a search that gains less than
@@ -66,7 +67,8 @@ class ChangeWatcher:
     def _coarse_change(self, before: Pixels) -> float:
         """In grey levels, as a mean over the whole screen in which only the area counts."""
         change = cv2.subtract(self._samples, before, mask=self._area, dtype=cv2.CV_32F)
-        return float(np.abs(cv2.resize(change, (COARSE_SIDE, COARSE_SIDE), interpolation=cv2.INTER_AREA)).mean())
+        rows, columns = (min(max(side // COARSE_SAMPLES, 1), COARSE_SIDE) for side in change.shape)
+        return float(np.abs(cv2.resize(change, (columns, rows), interpolation=cv2.INTER_AREA)).mean())
 
     def _count_changed_outside(self) -> int:
         has_changed = cv2.absdiff(self._samples, self._samples_at_search) > NEW_LEVELS

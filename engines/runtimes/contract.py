@@ -9,12 +9,16 @@ and c each of its channels:
     change   = (enlarged(estimate) − Y) · strength, in tissue only
     c'       = c + change · (c + TINT_FLOOR) / (Y + TINT_FLOOR)
 
-So luma moves by exactly `change`, a tint keeps its hue, and grey stays grey.
+So luma moves by exactly `change`, a tint keeps its hue, and grey stays grey. A network with memory makes its
+estimate by the formulas of `memory/contract.py`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+import cv2
+import numpy as np
 
 from ..masks.layout import ScreenLayout
 from ..masks.mask import Mask
@@ -104,6 +108,13 @@ class Scan:
     pixels: Pixels  # the luma at the working scale, without its graphics
     tissue: Pixels  # 0 or 255, over the same box at the frame's own scale
     white: int
+    strength: float = 1.0  # at which the estimate is to be blended
+
+    def padded(self) -> Pixels:
+        """Mirrored up to a multiple of STRIDE, and no brighter than white."""
+        height, width = self.pixels.shape
+        pixels = cv2.copyMakeBorder(self.pixels, 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_REFLECT_101)
+        return np.asarray(np.minimum(pixels, self.white, out=pixels))
 
 
 class Estimator(Protocol):

@@ -11,9 +11,9 @@ from ..pixels.scale import enlarged, shrunk
 from .contract import TINT_FLOOR, CpuRuntime, Draft, Estimator, Geometry, Job, Result, Scan
 
 
-def scan_of(reading: Reading, scale: float, white: int) -> Scan:
+def scan_of(reading: Reading, scale: float, white: int, strength: float = 1.0) -> Scan:
     pixels = without_graphics(shrunk(reading.luma, scale), shrunk(reading.graphics, scale))
-    return Scan(pixels, reading.tissue, white)
+    return Scan(pixels, reading.tissue, white, strength)
 
 
 def blended(job: Job, reading: Reading, estimate: Floats) -> Pixels:
@@ -56,7 +56,7 @@ class CpuSession:
         job.end_stage("masks")
         if self._estimator is None:
             self._estimator = self._runtime.open(self._geometry, wait=self._wait)
-        scan = scan_of(reading, self._geometry.scale, job.white)
+        scan = scan_of(reading, self._geometry.scale, job.white, job.strength)
         job.end_stage("pre")
         estimate = self._estimator.estimate(scan, job.may_use_past, job.end_stage)
         self._enlarged = enlarged(estimate, self._geometry.scale, self._enlarged)

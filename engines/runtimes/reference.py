@@ -11,7 +11,7 @@ from ..pixels.arrays import Floats, Pixels
 from ..pixels.luma import luma_of
 from ..pixels.scale import enlarged, shrunk
 from . import temporal
-from .contract import TINT_FLOOR, EndStage, Estimator, Geometry, Scan, padded, untimed
+from .contract import TINT_FLOOR, EndStage, Estimator, Geometry, Scan, untimed
 
 
 def steadied(current: Floats, previous: Floats, tolerance: float) -> Floats:
@@ -32,8 +32,7 @@ class ReferenceEstimator:
 
     def estimate(self, scan: Scan, may_use_past: bool, end_stage: EndStage = untimed) -> Floats:
         height, width = scan.pixels.shape
-        padding = ((0, padded(height) - height), (0, padded(width) - width))
-        image = (np.pad(scan.pixels, padding, "reflect") / scan.white).clip(0, 1)
+        image = scan.padded() / scan.white
         current: Floats = self._network(image.astype(np.float32))[:height, :width].astype(np.float64)
         tolerance = self._noise.follow(scan)
         self._previous = steadied(current, self._previous, tolerance) if may_use_past and tolerance else current
@@ -52,9 +51,9 @@ def blended(frame: Pixels, reading: Reading, estimate: Floats, scale: float, whi
 
 
 def run_whole(estimator: Estimator, geometry: Geometry, frame: Pixels) -> Pixels:
-    """Takes a still through an estimator, at full strength and with every pixel as tissue."""
+    """Takes the next frame through an estimator, at full strength and with every pixel as tissue."""
     area, luma = geometry.area, luma_of(frame)
     tissue = np.full(luma.shape, 255, np.uint8)
     reading = Reading(Box(0, 0, area.width, area.height), tissue, Counts(), luma, graphics=np.zeros_like(tissue))
-    estimate = estimator.estimate(Scan(shrunk(luma, geometry.scale), tissue, area.white), may_use_past=False)
+    estimate = estimator.estimate(Scan(shrunk(luma, geometry.scale), tissue, area.white), may_use_past=True)
     return blended(frame, reading, estimate, geometry.scale, area.white, strength=1)

@@ -1,7 +1,7 @@
 """Tissue as a probe meets it: how much it scatters, mirrors and absorbs at each place."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -12,7 +12,17 @@ from .fields import log_uniform, smooth_noise
 
 FLUID_DB = -45.0
 _SUBPIXEL_BITS = 4
-_DOT = np.outer([1, 6, 1], [1, 6, 1]) / 64  # so that it cannot fall between two beams
+
+
+@dataclass(frozen=True)
+class Reflector:
+    """A point such as a wire. Its echo has a phase of its own, so those of close ones interfere."""
+
+    place: complex  # x + iy
+    echo: complex
+    side_lobes: float  # 0 for a Gaussian beam, and 1 for that of an aperture with no taper
+    tilt: float  # of its echo, in radians, beyond that of the beam
+    phase_slope: float  # in radians over one σ of the beam, as a steered wave gives it
 
 
 @dataclass(frozen=True)
@@ -22,10 +32,12 @@ class Tissue:
     scatter_db: Floats  # diffuse echo, relative to average soft tissue
     mirror: Floats  # amplitude of coherent echoes, which carry no speckle
     loss_db: Floats  # attenuation per pixel of depth, beyond what the scanner's gain makes up
+    reflectors: list[Reflector] = field(default_factory=list)
 
     @classmethod
     def even(cls, height: int, width: int) -> "Tissue":
-        return cls(*(np.zeros((height, width), np.float32) for _ in range(3)))
+        scatter_db, mirror, loss_db = np.zeros((3, height, width), np.float32)
+        return cls(scatter_db, mirror, loss_db)
 
     def layer(self, rng: Generator, depth: float, step_db: float, wall_db: float | None) -> None:
         """Changes everything below a wavy boundary, which may have a bright fascia."""
@@ -93,12 +105,13 @@ class Tissue:
             cv2.polylines(drawn, vertices, True, 255, int(rng.integers(1, 4)), cv2.LINE_AA, _SUBPIXEL_BITS)
             self._brighten(rng, box, drawn / np.float32(255), wall_db)
 
-    def reflector(self, place: complex, gain_db: float, axial_px: float, lateral_px: float) -> None:
-        """A point that shows `gain_db` over the tissue around it, under a beam of these widths."""
-        row, column = round(place.imag), round(place.real)
-        if 0 < row < len(self.mirror) - 1 and 0 < column < self.mirror.shape[1] - 1:
-            strength = 10 ** ((self.scatter_db[row, column] + gain_db) / 20) * 2 * math.pi * axial_px * lateral_px
-            self.mirror[row - 1 : row + 2, column - 1 : column + 2] += strength * _DOT
+    def reflector(self, reflector: Reflector) -> None:
+        """Its echo is given relative to that of the tissue around it. One beyond the edge is left out."""
+        row, column = round(reflector.place.imag), round(reflector.place.real)
+        height, width = self.scatter_db.shape
+        if 0 < row < height - 1 and 0 < column < width - 1:
+            around = 10 ** (float(self.scatter_db[row, column]) / 20)
+            self.reflectors.append(replace(reflector, echo=reflector.echo * around))
 
     def texture(self, rng: Generator, size_px: float, depth_db: float) -> None:
         """Patchy echogenicity, as in fat lobules and glands."""

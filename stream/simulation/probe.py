@@ -8,10 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from ...engines.pixels.arrays import Floats
-from .anatomy import Tissue
+from .anatomy import Reflector, Tissue
 from .fields import blur
 
 DB_PER_NEPER = 10 / math.log(10)  # of power
+FIRST_NULL = 2.6  # of an aperture with no taper, in σ of the Gaussian beam of the same width
+LOBES_FADE = 7.0  # the σ over which its side lobes fade, in the same unit
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Beams:
     def sample(self, screen_map: Floats) -> Floats:
         return np.asarray(cv2.remap(screen_map, self._x, self._y, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT))
 
+    def nearest_sample(self, place: complex) -> tuple[int, int]:
+        """The sample and the line that are closest to x + iy on the screen."""
+        nearest = np.argmin((self._x - place.real) ** 2 + (self._y - place.imag) ** 2)
+        return divmod(int(nearest), self._lines)
+
     def screen_map(self) -> Floats:
         """The (line, sample) that each pixel shows. Outside the sector it is far off the grid."""
         probe = self.probe
@@ -74,10 +81,28 @@ class Echoes:
         lost_db = np.cumsum(blur(beams.sample(tissue.loss_db), 1, 2), axis=0) * probe.pitch_px
         reach = 10 ** (-lost_db / 20)
         self._scatter = reach * 10 ** (beams.sample(tissue.scatter_db) / 20)
-        self._mirror = blur(reach * beams.sample(tissue.mirror), self._axial, self._lateral)
+        self._mirror = blur(reach * beams.sample(tissue.mirror), self._axial, self._lateral).astype(np.complex64)
+        for reflector in tissue.reflectors:
+            sample, line = beams.nearest_sample(reflector.place)
+            self._add_reflector(reflector, sample, line, reach[sample, line])
         self._noise = 10 ** (probe.noise_db / 20)
         steering = np.linspace(-1, 1, probe.looks) * probe.steering * (probe.looks > 1)
         self._pulses = [self._pulse(probe.tilt + angle) for angle in steering]
+
+    def _add_reflector(self, reflector: Reflector, sample: int, line: int, reach: float) -> None:
+        tilt = self._probe.tilt + reflector.tilt
+        across = math.ceil(3 * LOBES_FADE * self._lateral)
+        down = math.ceil(5 * self._axial + abs(tilt) * across)
+        samples, lines = self._mirror.shape
+        y, x = np.ogrid[
+            max(-down, -sample) : min(down + 1, samples - sample), max(-across, -line) : min(across + 1, lines - line)
+        ]
+        aside = x / self._lateral
+        lobed = np.sinc(aside / FIRST_NULL) * np.exp(-0.5 * (aside / LOBES_FADE) ** 2)
+        beam = reflector.side_lobes * lobed + (1 - reflector.side_lobes) * np.exp(-0.5 * aside**2)
+        pulse = np.exp(-0.5 * ((y - tilt * x) / self._axial) ** 2)
+        echo = reach * reflector.echo * beam * np.exp(1j * reflector.phase_slope * aside)
+        self._mirror[sample + y, line + x] += pulse * echo
 
     def _pulse(self, angle: float) -> Floats:
         """The point-spread function, with unit energy."""
@@ -105,7 +130,9 @@ class Echoes:
 
     def detect_db(self, fields: list[Floats]) -> Floats:
         """Envelope detection, log compression and compounding."""
-        powers = [(field[..., 0] + self._mirror) ** 2 + field[..., 1] ** 2 for field in fields]
+        powers = [
+            (field[..., 0] + self._mirror.real) ** 2 + (field[..., 1] + self._mirror.imag) ** 2 for field in fields
+        ]
         return np.asarray(np.mean(np.log(np.stack(powers) + 1e-12), 0) * DB_PER_NEPER, np.float32)
 
     def mean_db(self) -> tuple[Floats, Floats]:
@@ -113,6 +140,6 @@ class Echoes:
         diffuse = np.stack([cv2.filter2D(self._scatter**2, -1, pulse**2) for pulse in self._pulses])
         diffuse = diffuse.clip(0) + self._noise**2
         # For a Rician echo E[ln P] = ln(diffuse) + ln K + E₁(K). This form is within 0.03 dB of it.
-        ratio = self._mirror**2 / diffuse
+        ratio = abs(self._mirror) ** 2 / diffuse
         log_power = np.log(diffuse * (ratio + np.exp(-np.euler_gamma - 0.82 * ratio)))
         return log_power.mean(0) * np.float32(DB_PER_NEPER), 1 / (1 + ratio.mean(0))

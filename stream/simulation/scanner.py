@@ -1,6 +1,7 @@
 """What a scanner does to echoes on their way to the screen."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -47,34 +48,58 @@ class Processing:
 class Scan:
     speckled: Pixels
     truth: Floats  # the mean of all scans of this tissue, in grey levels
+    later: tuple[Pixels, ...] = ()  # further scans of it, whose speckle is renewed little by little
+
+    def changed(self, change: Callable[[Pixels], Pixels], truth: Floats) -> "Scan":
+        """With the same change to each of its pictures."""
+        return Scan(change(self.speckled), truth, tuple(map(change, self.later)))
 
 
-def scan(rng: Generator, tissue: Tissue, probe: Probe, processing: Processing) -> Scan:
+def scan(rng: Generator, tissue: Tissue, probe: Probe, processing: Processing, renewals: Sequence[float] = ()) -> Scan:
+    """Each of the `renewals` gives a later scan, in which that share of the diffuse echo's power is new."""
     beams = Beams(probe, *tissue.scatter_db.shape)
     echoes = Echoes(tissue, beams)
     mean_db, diffuse_share = echoes.mean_db()
-    speckle_db = echoes.detect_db(echoes.fields(rng)) - mean_db
-    if processing.null_filling:
-        power = processing.null_filling * np.float32(math.log(10) / 20)
-        speckle_db = np.expm1(power * speckle_db) / power
-        speckle_db -= diffuse_share * (speckle_db.mean() / diffuse_share.mean())
-    speckle_db = processing.filter(speckle_db) * processing.speckle_share
+    speckles_db = [
+        _shown_speckle(echoes.detect_db(fields) - mean_db, diffuse_share, processing)
+        for fields in _renewed_fields(rng, echoes, renewals)
+    ]
     mean_db = processing.filter(mean_db)
 
     # The grey curve bends and clips, so the mean grey is not the grey of the mean echo.
     levels_db = np.arange(-90, 60, 0.5, dtype=np.float32)
-    deviations_db = np.quantile(speckle_db[::3, ::3], (np.arange(64) + 0.5) / 64)
+    deviations_db = np.quantile(speckles_db[0][::3, ::3], (np.arange(64) + 0.5) / 64)
     deviations_db -= deviations_db.mean()
     mean_curve = processing.grey(levels_db[:, None] + deviations_db).mean(1)
     bend = np.interp(mean_db, levels_db, mean_curve - processing.grey(levels_db))
     truth = (processing.grey(mean_db) + diffuse_share * bend).astype(np.float32)
 
     places = beams.screen_map()
-    speckled, truth = (
-        np.asarray(cv2.remap(image, places, None, cv2.INTER_LINEAR))
-        for image in (processing.grey(mean_db + speckle_db), truth)
-    )
-    return Scan(processing.store(speckled), truth)
+
+    def on_screen(image: Floats) -> Floats:
+        return np.asarray(cv2.remap(image, places, None, cv2.INTER_LINEAR))
+
+    first, *later = (processing.store(on_screen(processing.grey(mean_db + each))) for each in speckles_db)
+    return Scan(first, on_screen(truth), tuple(later))
+
+
+def _renewed_fields(rng: Generator, echoes: Echoes, renewals: Sequence[float]) -> Iterator[list[Floats]]:
+    fields = echoes.fields(rng)
+    yield fields
+    for renewal in renewals:
+        if renewal:
+            kept, new = math.sqrt(1 - renewal), math.sqrt(renewal)
+            fields = [kept * old + new * fresh for old, fresh in zip(fields, echoes.fields(rng), strict=True)]
+        yield fields
+
+
+def _shown_speckle(speckle_db: Floats, diffuse_share: Floats, processing: Processing) -> Floats:
+    """What the scanner's filters leave of it."""
+    if processing.null_filling:
+        power = processing.null_filling * np.float32(math.log(10) / 20)
+        speckle_db = np.expm1(power * speckle_db) / power
+        speckle_db -= diffuse_share * (speckle_db.mean() / diffuse_share.mean())
+    return processing.filter(speckle_db) * processing.speckle_share
 
 
 def random_probe(rng: Generator) -> Probe:

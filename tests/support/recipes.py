@@ -16,6 +16,9 @@ def small_recipe(name="prssd", **changes):
         recipe["data"] |= {"even_share": 0, "reflector_share": 0}  # or so few scenes may hold no anatomy
     else:
         recipe |= {"width": 4, "crops": 2, "live_norm_share": 0.6}
+    if "cines" in recipe:
+        recipe["cines"] |= {"frames": 3, "crops": 2}
+        recipe["data"] |= {"real_crops": 1}
     return msgspec.convert(recipe | {"steps": 12} | changes, Recipe)
 
 

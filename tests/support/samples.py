@@ -90,11 +90,31 @@ def node(*arguments, **attributes):
 def save_network(path, nodes, constants=None, channels=1):
     """An ONNX engine from `image` to `out`."""
     onnx = _onnx()
-    helper, shape = onnx.helper, [1, channels, "h", "w"]
-    ends = (helper.make_tensor_value_info(end, onnx.TensorProto.FLOAT, shape) for end in ("image", "out"))
-    weights = [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in (constants or {}).items()]
-    graph = helper.make_graph(nodes, "test", [next(ends)], [next(ends)], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10), path)
+    shape = [1, channels, "h", "w"]
+    image, out = (onnx.helper.make_tensor_value_info(end, onnx.TensorProto.FLOAT, shape) for end in ("image", "out"))
+    return _save_graph(path, nodes, [image], [out], constants or {})
+
+
+def save_network_with_memory(path, to_cells=None):
+    """Its estimate is the image, and its gates are all 1. `to_cells` is the node that gives them their shape."""
+    onnx = _onnx()
+    to_cells = to_cells or node("AveragePool", ["past"], ["cells"], kernel_shape=[4, 4], strides=[4, 4])
+    nodes = [node("Identity", ["image"], ["despeckled"]), to_cells, node("Max", ["cells", "one"], ["gates"])]
+    shapes = {
+        "image": [1, 1, "h", "w"],
+        "past": [1, 2, "h", "w"],
+        "despeckled": [1, 1, "h", "w"],
+        "gates": [1, 2, "r", "c"],
+    }
+    ends = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in shapes.items()]
+    return _save_graph(path, nodes, ends[:2], ends[2:], {"one": np.float32(1)})
+
+
+def _save_graph(path, nodes, inputs, outputs, constants):
+    onnx = _onnx()
+    weights = [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
+    graph = onnx.helper.make_graph(nodes, "test", inputs, outputs, weights)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=10), path)
     return path
 
 

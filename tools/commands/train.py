@@ -17,7 +17,7 @@ def train(
     steps: training_run.Steps = None,
     seed: training_run.Seed = None,
     width: Annotated[int | None, Option(min=1, max=128, help="Of prssd-paper's first level. The paper has 64.")] = None,
-    start_from: Annotated[Path | None, Option(help="A checkpoint of the same network, to train further.")] = None,
+    start_from: Annotated[Path | None, Option(help="A checkpoint, or a prssd's ONNX file, to train further.")] = None,
     device: training_run.Device = "auto",
     precision: training_run.Precision = "auto",
     threads: options.Threads = None,
@@ -25,8 +25,8 @@ def train(
     training_run.check_output(output)
     from ...calibration.data.scans import load_scans
     from ...calibration.recipe import DistillationRecipe, load_recipe
-    from ...calibration.training.checkpoint import read_checkpoint
     from ...calibration.training.devices import open_devices
+    from ...calibration.training.starting import earlier_weights
     from ...calibration.training.trainer import Trainer
 
     plan = load_recipe(recipe, steps=steps, seed=seed, width=width)
@@ -35,7 +35,7 @@ def train(
     checkpoint = training_run.checkpoint_of(output)
     if start_from and start_from.resolve() == checkpoint.resolve():
         raise UnspeckleError(f"{start_from} would be replaced; choose another output")
-    earlier = read_checkpoint(start_from, "give one whose network is the recipe's") if start_from else None
+    earlier = earlier_weights(start_from) if start_from else None
     origin = digest(start_from.read_bytes()) if start_from else ""
     with open_devices(device, precision, threads) as devices:
         trainer = Trainer(plan, load_scans(scans, plan.scans), checkpoint, devices, origin=origin)

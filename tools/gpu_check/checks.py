@@ -24,6 +24,7 @@ def all_checks(driver: Driver, tests: Path | None) -> Iterator[Outcome]:
     for binding in DRIVERS:
         yield attempt(f"Every kernel against the CPU, through {binding}", partial(_kernels_match, binding))
     yield attempt("The sampler's kernel against NumPy", lambda: parity.sampler_kernel_matches(driver))
+    yield attempt("Motion and memory against NumPy", lambda: parity.memory_kernels_match(driver))
     yield attempt("Kernels and copies alone, at 1080p", lambda: speed.kernels_and_copies(driver))
 
     with_tensorrt = list[Outcome]()

@@ -1,5 +1,7 @@
 """The step in plain NumPy, around the shipped networks in ONNX Runtime. It needs no OpenVINO."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,11 @@ from ...engines.masks.overlays import NETWORK as OVERLAYS
 from ...engines.masks.overlays import judged
 from ...engines.masks.reading import read_frame
 from ...engines.pixels.arrays import Floats, Pixels
-from ...engines.runtimes.contract import Job
+from ...engines.runtimes.contract import Estimator, Job
 from ...engines.runtimes.cpu import scan_of
 from ...engines.runtimes.diffusion import SAMPLER_INPUTS, reference_sampler
+from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS
+from ...engines.runtimes.memory.reference import ReferenceMemoryEstimator
 from ...engines.runtimes.reference import ReferenceEstimator, blended
 from ...engines.runtimes.telemetry import import_onnx_runtime
 
@@ -30,16 +34,22 @@ class StepOnCpu:
         self._engine = _load(find_network(engine))
         self._overlays = _load(OVERLAYS)
 
-    def despeckle(self, job: Job, scale: float) -> Pixels:
-        """As a still."""
-        reading = read_frame(job.layout, job.frame, job.bits, self._find_graphics)
-        estimate = ReferenceEstimator(self._estimate).estimate(scan_of(reading, scale, job.white), may_use_past=False)
-        return blended(job.frame, reading, estimate, scale, job.white, job.strength)
+    def despeckle(self, jobs: Sequence[Job], scale: float) -> Iterator[Pixels]:
+        """The frames of one cine."""
+        estimator: Estimator = ReferenceEstimator(self._estimate)
+        if tuple(each.name for each in self._engine.get_inputs()) == MEMORY_INPUTS:
+            estimator = ReferenceMemoryEstimator(self._estimate_with_memory, jobs[0].geometry(scale))
+        graphics = np.zeros_like(jobs[0].layout.area.inside[::2, ::2])
+        for job in jobs:
+            reading = read_frame(job.layout, job.frame, job.bits, partial(self._follow_graphics, graphics))
+            estimate = estimator.estimate(scan_of(reading, scale, job.white, job.strength), job.may_use_past)
+            yield blended(job.frame, reading, estimate, scale, job.white, job.strength)
 
-    def _find_graphics(self, luma: Pixels) -> Pixels:
-        nothing = np.zeros_like(luma[::2, ::2])
+    def _follow_graphics(self, graphics: Pixels, luma: Pixels) -> Pixels:
+        """Turns the last frame's `graphics` into this one's."""
         logits = self._overlays.run(None, {"features": overlay_features(luma)[None].astype(np.float32)})[0][0, 0]
-        return judged(logits[: nothing.shape[0], : nothing.shape[1]], nothing)
+        graphics[:] = judged(logits[: graphics.shape[0], : graphics.shape[1]], graphics)
+        return graphics
 
     def _estimate(self, image: Floats) -> Floats:
         inputs = {each.name: each for each in self._engine.get_inputs()}
@@ -51,3 +61,8 @@ class StepOnCpu:
         if tuple(inputs) == SAMPLER_INPUTS:
             return np.asarray(reference_sampler(network, image[None, None], inputs["step"].shape[0])[0, 0])
         return np.asarray(network(image[None, None])[0, 0])
+
+    def _estimate_with_memory(self, image: Floats, past: Floats) -> tuple[Floats, Floats]:
+        feed = dict(zip(MEMORY_INPUTS, (image[None, None], past[None]), strict=True))
+        estimate, gates = self._engine.run(MEMORY_OUTPUTS, feed)
+        return estimate[0, 0], gates[0]

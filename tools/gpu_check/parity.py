@@ -29,9 +29,11 @@ from ...engines.runtimes.gpu.runtime import GpuRuntime
 from ...engines.runtimes.gpu.sequence import FrameSequence
 from ...engines.runtimes.gpu.tensorrt.library import load_library
 from ...engines.runtimes.gpu.tensorrt.networks import TensorRtNetworks
+from ...engines.runtimes.memory.contract import memory_shapes
+from ...engines.runtimes.memory.reference import ReferenceMemoryEstimator
 from ...engines.runtimes.reference import ReferenceEstimator, blended
 from .on_cpu import StepOnCpu
-from .samples import FixedNetwork, masked_job, screen, speckle, unmasked_job
+from .samples import FixedNetwork, masked_job, moving, screen, speckle, unmasked_job
 
 LAYOUTS = (Layout(160, 224, 1, 8), Layout(131, 237, 3, 8), Layout(97, 33, 1, 16), Layout(5, 70, 3, 16))
 
@@ -41,15 +43,18 @@ def tensorrt(driver: Driver, precision: str, engine: str = DEFAULT_ENGINE) -> Gp
 
 
 def step_matches(gpu: GpuRuntime, limit: float, engine: str = DEFAULT_ENGINE) -> str:
-    """The whole step, with both networks. Rounding may tip the odd pixel at the rim of a graphic."""
+    """The whole step on short cines, with both networks. Rounding may tip the odd pixel at the rim of a graphic."""
     on_cpu = StepOnCpu(engine)
     worst = 0.0
     for layout, scale in zip(LAYOUTS, (1, 1.5, 2, 1), strict=True):
         caliper = (layout.width * 3 // 4, layout.height // 2)
-        job = masked_job(cv2.drawMarker(screen(layout), caliper, (layout.white,) * 3))
-        result = gpu.prepare(job.geometry(scale)).start(job).finish()
-        errors = np.abs(result.pixels.astype(float) - on_cpu.despeckle(job, scale)) * 255 / layout.white
-        worst = max(worst, _check("the picture", np.percentile(errors, [99.5]), np.zeros(1), limit))
+        frames = [cv2.drawMarker(frame, caliper, (layout.white,) * 3) for frame in moving(screen(layout), 3)]
+        first = masked_job(frames[0])
+        jobs = [replace(first, frame=frame, may_use_past=True) for frame in frames]
+        session = gpu.prepare(first.geometry(scale))
+        for job, expected in zip(jobs, on_cpu.despeckle(jobs, scale), strict=True):
+            errors = np.abs(session.start(job).finish().pixels.astype(float) - expected) * 255 / layout.white
+            worst = max(worst, _check("the picture", np.percentile(errors, [99.5]), np.zeros(1), limit))
     return f"99.5% of pixels within {worst:.2f} grey levels"
 
 
@@ -80,6 +85,14 @@ def sampler_kernel_matches(driver: Driver) -> str:
         _check_buffer("the sampler's step", sequence, "step", one_hot(steps - 1, steps))
         worst = _check_buffer("the sampler's state", sequence, "state", states[-1], 1e-4)
     return f"within {255 * worst:.2f} grey levels"
+
+
+def memory_kernels_match(driver: Driver) -> str:
+    rng = np.random.default_rng(2)
+    forms = zip(LAYOUTS, (1, 1.5, 1, 2), cycle((np.float32, np.float16)))
+    large = [(Layout(300, 330, 1, 8), scale, np.float16) for scale in (2, 3)]
+    worst = max(_memory_matches(driver, *form, rng) for form in (*forms, *large))
+    return f"within {worst:.2f} grey levels"
 
 
 def read_back(sequence: FrameSequence, name: str, like: Pixels) -> Pixels:
@@ -123,6 +136,39 @@ def _sequence_matches(driver: Driver, first: Pixels, scale: float, real: type, r
             scan = replace(scan, pixels=read_back(sequence, "scan", scan.pixels))  # so that errors do not add up
             estimate = estimator.estimate(scan, job.may_use_past)
             expected = blended(job.frame, reading, estimate, scale, job.white, job.strength)
+            worst = max(worst, _check("the result", result.pixels, expected, 1))
+    return worst
+
+
+def _memory_matches(driver: Driver, layout: Layout, scale: float, real: type, rng: Generator) -> float:
+    """On moving tissue with holes in it. The fourth frame may not use the past."""
+    frames = moving(speckle(layout), 5)
+    tissue = np.uint8(255) * (_blobs(rng, frames[0].shape[:2], 20) > -1.3)
+    tissue[0, 0] = tissue[-1, -1] = 255  # so that the box is the whole frame
+    job = Job(frames[0], ScreenLayout(Area.given(tissue), spares_graphics=False), layout.bits, strength=0.7)
+    geometry = job.geometry(scale)
+    output: Floats = np.zeros(geometry.padded_size, real)
+    gates: Floats = np.zeros(memory_shapes(*geometry.padded_size)["gates"][1:], real)
+    network = FixedNetwork(output, gates=gates)
+    estimator = ReferenceMemoryEstimator(lambda image, past: (output, gates), geometry)
+    worst = 0.0
+    with driver.current(), ExitStack() as owner:
+        sequence = FrameSequence(driver, network, network, geometry, owner)
+        for index, frame in enumerate(frames):
+            job = replace(job, frame=frame, may_use_past=index != 3)
+            output[:] = 0.5 + 0.1 * _blobs(rng, output.shape, 3)
+            gates[:] = rng.random(gates.shape)
+            network.upload()
+            result = sequence.start(job).finish()
+
+            reading = read_frame(job.layout, frame, job.bits, np.zeros_like)
+            scan = scan_of(reading, scale, job.white, job.strength)
+            scan = replace(scan, pixels=read_back(sequence, "scan", scan.pixels))
+            estimate = estimator.estimate(scan, job.may_use_past)
+            if estimator.motion is not None:
+                _check_buffer("the motion", sequence, "motion", estimator.motion, 0.01)
+            _check_buffer("the network's past", sequence, "network_past", estimator.past.astype(real), 1 / 255)
+            expected = blended(frame, reading, estimate, scale, job.white, job.strength)
             worst = max(worst, _check("the result", result.pixels, expected, 1))
     return worst
 

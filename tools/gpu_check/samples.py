@@ -9,32 +9,54 @@ import numpy as np
 from ...engines.masks.layout import Area, ScreenLayout, with_tint_of
 from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import Floats, Layout, Pixels
-from ...engines.runtimes.contract import Job
+from ...engines.runtimes.contract import Geometry, Job
 from ...engines.runtimes.gpu.drivers.contract import Driver
-from ...engines.runtimes.gpu.work import BoundNetwork, Size
+from ...engines.runtimes.gpu.work import BoundNetwork, Size, divided
+from ...engines.runtimes.memory.contract import GATE_PX
 
 BIG_SCAN = Box(460, 110, 1000, 900)  # where `big_screens` show their scan
 
 
 class FixedNetwork:
-    """Always gives the same image."""
+    """Always gives the same image. With `gates` it is a network with memory, and gives those too."""
 
-    def __init__(self, output: Floats, sampler_steps: int = 0) -> None:
-        self._output = output
+    def __init__(self, output: Floats, sampler_steps: int = 0, gates: Floats | None = None) -> None:
+        self._outputs = [output] if gates is None else [output, gates]
         self.real_bits = 8 * output.itemsize
         self.sampler_steps = sampler_steps
+        self.has_memory = gates is not None
 
-    def bind(self, size: Size, sources: Sequence[int], target: int, driver: Driver, owner: ExitStack) -> BoundNetwork:
+    def bind(
+        self, size: Size, sources: Sequence[int], targets: Sequence[int], driver: Driver, owner: ExitStack
+    ) -> BoundNetwork:
         self._driver = driver
-        self._pinned = driver.allocate_pinned(self._output.nbytes, owner)
-        self._target = target
+        self._pinned = [driver.allocate_pinned(output.nbytes, owner) for output in self._outputs]
+        self._targets = targets
         self.upload()
         return BoundNetwork(enqueue=lambda: None, capturable=lambda: True)
 
     def upload(self) -> None:
-        """After the image has been changed in place."""
-        self._pinned[:] = self._output.view(np.uint8).ravel()
-        self._driver.upload(self._pinned, self._target)
+        """After an output has been changed in place."""
+        for output, pinned, target in zip(self._outputs, self._pinned, self._targets, strict=True):
+            pinned[:] = output.view(np.uint8).ravel()
+            self._driver.upload(pinned, target)
+
+
+def idle_network(geometry: Geometry) -> FixedNetwork:
+    """It has the default engine's form, and takes no time."""
+    gates = np.full((2, *divided(geometry.padded_size, GATE_PX, GATE_PX)), 0.5, np.float16)
+    return FixedNetwork(np.zeros(geometry.padded_size, np.float16), gates=gates)
+
+
+def moving(frame: Pixels, count: int) -> list[Pixels]:
+    """Its tissue drifts and turns, by a pixel or two in each frame."""
+    height, width = frame.shape[:2]
+    frames = []
+    for index in range(count):
+        turn = cv2.getRotationMatrix2D((0, 0), 0.4 * index, 1)
+        turn[:, 2] = (1.3 * index, -0.7 * index)
+        frames.append(cv2.warpAffine(frame, turn, (width, height), borderMode=cv2.BORDER_REFLECT))
+    return frames
 
 
 def speckle(layout: Layout) -> Pixels:

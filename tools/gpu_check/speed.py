@@ -13,7 +13,7 @@ from ...engines.pixels.arrays import Layout
 from ...engines.runtimes.gpu.drivers.contract import Driver
 from ...engines.runtimes.gpu.runtime import GpuRuntime
 from ...engines.runtimes.gpu.sequence import FrameSequence
-from .samples import BIG_SCAN, FixedNetwork, big_screens, masked_job, speckle
+from .samples import BIG_SCAN, FixedNetwork, big_screens, idle_network, masked_job, speckle
 
 SECONDS_EACH = 1.0
 BIG_SCAN_SCALE = 2
@@ -37,7 +37,7 @@ def kernels_and_copies(driver: Driver) -> str:
     """For the image area of a 1080p screen."""
     job = replace(masked_job(speckle(Layout(928, 1024, 3, 8))), may_use_past=True)
     geometry = job.geometry(BIG_SCAN_SCALE)
-    network = FixedNetwork(np.zeros(geometry.padded_size, np.float16))
+    network = idle_network(geometry)
     overlays = FixedNetwork(np.zeros(overlay_features(job.layout.area.inside).shape[:2], np.float16))
     with driver.current(), ExitStack() as owner:
         sequence = FrameSequence(driver, network, overlays, geometry, owner)

@@ -6,10 +6,20 @@ from typing import Any
 import torch
 
 from ....engines.pixels.arrays import Pixels
-from ...recipe import DdpmRecipe, LprnnRecipe, OverlayRecipe, PaperRecipe, PrssdRecipe, Schedule, StripRecipe
+from ...recipe import (
+    DdpmRecipe,
+    LprnnRecipe,
+    MemoryRecipe,
+    OverlayRecipe,
+    PaperRecipe,
+    PrssdRecipe,
+    Schedule,
+    StripRecipe,
+)
 from .contract import Task
 from .ddpm import DdpmTask
 from .lprnn import LprnnTask
+from .memory import MemoryTask
 from .overlays import OverlayTask
 from .paper import PaperTask
 from .prssd import PrssdTask
@@ -17,6 +27,7 @@ from .strips import StripTask
 
 TASKS: dict[type[Schedule], Callable[[Any, Sequence[Pixels], torch.device], Task]] = {
     PrssdRecipe: PrssdTask,
+    MemoryRecipe: MemoryTask,
     PaperRecipe: PaperTask,
     DdpmRecipe: DdpmTask,
     LprnnRecipe: LprnnTask,

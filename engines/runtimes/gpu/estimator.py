@@ -1,11 +1,9 @@
-"""The part of a GPU's work from the scan to the estimate. On the CPU that is an `Estimator`."""
+"""The part of a GPU's work from the scan to the estimate, without memory. On the CPU that is a `SteadiedEstimator`."""
 
 from ..contract import Geometry
 from ..diffusion import step_weights
 from ..temporal import sampling_strides
-from .work import Address, GpuNetwork, WorkList, divided
-
-FLOAT_BYTES = 4
+from .work import FLOAT_BYTES, Address, GpuNetwork, WorkList, divided
 
 
 def add_estimator(
@@ -35,13 +33,13 @@ def _add_network(
     target = work.buffer("target", padded, real_bits // 8)
     work.launch("prepare", padded, header, scan, source, *geometry.working_size, geometry.area.bits, *padded, real_bits)
     if not network.sampler_steps:
-        work.add("network", work.bind(network, padded, [source], target))
+        work.add("network", work.bind(network, padded, [source], [target]))
         return source, target
 
     steps = network.sampler_steps
     state = work.buffer("state", padded, real_bits // 8)
     one_hot = work.buffer("step", (1, steps), FLOAT_BYTES)
-    infer = work.bind(network, padded, [source, state, one_hot], target)
+    infer = work.bind(network, padded, [source, state, one_hot], [target])
     for step, (keep, take) in enumerate([(0.0, 0.0), *step_weights(steps)]):
         work.launch("sampler_step", padded, source, target, state, one_hot, *padded, real_bits, step, steps, keep, take)
         work.add("network", infer)

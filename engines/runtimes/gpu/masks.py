@@ -63,7 +63,7 @@ def _add_overlays(work: WorkList, network: GpuNetwork, size: Size, header: Addre
     grades, found = work.buffer("grades", half), work.buffer("found", half)
     work.launch("erode", padded, grey, darkest, *size, *padded, THIN_PX // 2)
     work.launch("overlay_features", padded_half, grey, darkest, features, *size, *padded, network.real_bits)
-    work.add("overlay_network", work.bind(network, padded_half, [features], logits))
+    work.add("overlay_network", work.bind(network, padded_half, [features], [logits]))
     work.launch("grade_graphics", half, header, logits, found, grades, *half, padded_half[1], network.real_bits)
     work.launch("keep_graphics", half, grades, found, *half)
     return found

@@ -12,10 +12,12 @@ from ...masks.mask import Counts, Mask
 from ...masks.regions import Box
 from ...pixels.arrays import Pixels
 from ..contract import GPU_RUNTIME, Draft, Geometry, Job, Result
+from ..memory.contract import mean_grain_share
 from .drivers.contract import Driver, GpuError, gpu_failure
 from .estimator import add_estimator
 from .kernels.shared import HEADER
 from .masks import TINT_BYTES, add_hiding, add_masks, pack_layout
+from .memory import add_memory_estimator
 from .work import NULL, Address, GpuNetwork, WorkList
 
 log = logging.getLogger(__name__)
@@ -118,7 +120,8 @@ class FrameSequence:
         if geometry.spares_graphics:
             add_hiding(work, working, scan, hidden, bits)
 
-        estimate = add_estimator(work, network, geometry, header, scan, tissue)
+        add = add_memory_estimator if network.has_memory else add_estimator
+        estimate = add(work, network, geometry, header, scan, tissue)
         work.launch("finish", size, header, luma, tissue, estimate, pixels, *size, channels, bits, *working, scale)
 
     def _run_once_on_black(self) -> None:
@@ -155,6 +158,7 @@ class FrameSequence:
         header = _header_of(self._outgoing)
         header["white"] = job.white
         header["strength"] = job.strength
+        header["grain_share"] = mean_grain_share(job.strength)
         header["spare_bits"] = job.bits - 8
         header["tint_limit"] = job.layout.tint.limit if job.layout.tint else NO_TINT_LIMIT
         header["follows_a_frame"] = self._follows_a_frame

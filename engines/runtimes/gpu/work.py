@@ -11,6 +11,7 @@ import numpy as np
 from .drivers.contract import Argument, Driver
 
 Size = tuple[int, int]  # height and width
+FLOAT_BYTES = 4
 
 
 class Address(int):
@@ -29,8 +30,11 @@ class BoundNetwork:
 class GpuNetwork(Protocol):
     real_bits: int  # of its tensors: 16 or 32
     sampler_steps: int  # 0 for a plain network
+    has_memory: bool
 
-    def bind(self, size: Size, sources: Sequence[int], target: int, driver: Driver, owner: ExitStack) -> BoundNetwork:
+    def bind(
+        self, size: Size, sources: Sequence[int], targets: Sequence[int], driver: Driver, owner: ExitStack
+    ) -> BoundNetwork:
         """Readies the network for images of this size at these device addresses."""
 
 
@@ -57,9 +61,11 @@ class WorkList:
         arguments = [_as_argument(value) for value in values]
         self.add(name, lambda: kernel(*over, arguments))
 
-    def bind(self, network: GpuNetwork, size: Size, sources: Sequence[Address], target: Address) -> Callable[[], None]:
+    def bind(
+        self, network: GpuNetwork, size: Size, sources: Sequence[Address], targets: Sequence[Address]
+    ) -> Callable[[], None]:
         """Gives what runs the network, to be added once or more."""
-        bound = network.bind(size, sources, target, self.driver, self.owner)
+        bound = network.bind(size, sources, targets, self.driver, self.owner)
         self.networks.append(bound)
         return bound.enqueue
 

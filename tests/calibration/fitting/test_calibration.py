@@ -100,7 +100,7 @@ def assert_holds_no_pixels(network, frames):
     assert sorted(each.shape for each in weights) == sorted(each.shape for each in general_weights)
     assert len(network) < len(general) + 500
 
-    values = np.concatenate([each.ravel() for each in weights], dtype=np.float32)
+    values = np.concatenate([each.ravel() for each in weights if each.size > 1], dtype=np.float32)
     rows = [row for row in frames[:, 8::16, 112:144].reshape(-1, 32).astype(np.float32) if row.std() > 5]
     assert len(rows) > 100
     likeness = max(abs(cv2.matchTemplate(values[None], row[None], cv2.TM_CCOEFF_NORMED)).max() for row in rows)
@@ -148,12 +148,13 @@ def test_the_judge_turns_down_a_network_that_only_blurs(shots, monkeypatch):
     judge = Judge(shots[-5:], measure_scanner(shots))
     judge.prepare()
     general = Despeckler(region="all", strength=1)
-    before = judge.marks(general)
+    before = judge.marks(general, general.video)
 
-    def failures(method):
-        return {test.name for test in compare(before, judge.marks(method)) if not test.passed}
+    def failures(method, cine_method=general.video):
+        return {test.name for test in compare(before, judge.marks(method, cine_method)) if not test.passed}
 
     assert failures(general) == {"PSNR on a simulation fitted to them, dB"}
+    assert "Changes in a cine that show at once" in failures(general, lambda frames: (frames + 1.0 * frames[0]) / 2)
     assert failures(partial(gaussian, sigma_px=4)) >= {
         "Contrast of inserted targets kept",
         "The same, over a matched blur",
@@ -175,11 +176,12 @@ def test_the_judge_turns_down_a_network_that_only_blurs(shots, monkeypatch):
         ({"layers_kept": 0.86}, "layers"),
         ({"false_spots": 4}, "spots"),
         ({"gaps_kept": 0.7}, "merges"),
+        ({"changes_kept": 0.6}, "lags"),
     ],
 )
 def test_each_way_of_being_worse_counts(change, cause):
-    before = Marks(30, 30, 0.9, 0.1, 0.1, 0.96, 1, 0.8)
-    reason = objection(compare(before, replace(Marks(32, 31, 0.9, 0.12, 0.1, 0.96, 1, 0.8), **change)))
+    before = Marks(30, 30, 0.9, 0.1, 0.1, 0.96, 1, 0.8, 0.7)
+    reason = objection(compare(before, replace(Marks(32, 31, 0.9, 0.12, 0.1, 0.96, 1, 0.8, 0.7), **change)))
     assert cause in reason if cause else reason is None
 
 

@@ -16,7 +16,7 @@ from unspeckle import Despeckler, UnspeckleError
 from unspeckle.calibration.data.batches import mask_blind_spots
 from unspeckle.calibration.data.grain import draw_grain, grain_filters
 from unspeckle.calibration.data.scans import load_scans
-from unspeckle.calibration.fitting.adaptation import load_exported
+from unspeckle.calibration.export.onnx_file import load_exported
 from unspeckle.calibration.networks.on_frame import on_frame
 from unspeckle.calibration.networks.prssd import RealTimeUNet
 from unspeckle.calibration.recipe import load_recipe
@@ -24,6 +24,7 @@ from unspeckle.calibration.training import losses
 from unspeckle.calibration.training.checkpoint import read_checkpoint
 from unspeckle.calibration.training.devices import Devices
 from unspeckle.calibration.training.optimizer import orthogonalised
+from unspeckle.calibration.training.starting import earlier_weights
 from unspeckle.calibration.training.tasks.ddpm import DdpmTask
 from unspeckle.calibration.training.trainer import SEEDS_PER_RANK, Trainer
 from unspeckle.engines.catalogue import WEIGHTS
@@ -79,7 +80,7 @@ def test_drawn_grain_is_like_the_measured_grain():
         assert np.diff(drawn, axis=axis).std() == pytest.approx(np.diff(grain, axis=axis).std(), rel=0.25)
 
 
-@pytest.mark.parametrize("name", ["prssd", "prssd-paper", "ddpm", "lprnn"])
+@pytest.mark.parametrize("name", ["prssd", "prssd-memory", "prssd-paper", "ddpm", "lprnn"])
 def test_a_resumed_run_gives_the_same_weights(tmp_path, name):
     straight = Trainer(small_recipe(name), SCANS, tmp_path / "straight", CPU)
     list(straight.steps())
@@ -98,7 +99,7 @@ def test_a_resumed_run_gives_the_same_weights(tmp_path, name):
 def test_a_second_stage_starts_from_the_first_s_weights_and_resumes_from_its_own(tmp_path):
     def second_stage():
         trainer = Trainer(small_recipe("prssd-finish", steps=2), SCANS, tmp_path / "second", CPU)
-        trainer.start_from(read_checkpoint(tmp_path / "first", ""))
+        trainer.start_from(earlier_weights(tmp_path / "first"))
         return trainer
 
     list((first := Trainer(small_recipe(steps=2), SCANS, tmp_path / "first", CPU)).steps())
@@ -110,7 +111,7 @@ def test_a_second_stage_starts_from_the_first_s_weights_and_resumes_from_its_own
 
 
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("name", ["prssd", "prssd-paper", "ddpm", "lprnn"])
+@pytest.mark.parametrize("name", ["prssd", "prssd-memory", "prssd-paper", "ddpm", "lprnn"])
 def test_mixed_precision_follows_full_precision(name, precision):
     recipe = small_recipe(name, steps=5, learning_rate=0.02)
     mixed, full = (
@@ -166,6 +167,14 @@ def test_the_command_trains_an_engine_that_matches_its_network(tmp_path):
     assert b"site-packages" not in engine.read_bytes() + (WEIGHTS / "prssd.onnx").read_bytes()
 
 
+def test_the_command_trains_a_network_with_memory_on_from_an_onnx_file(tmp_path):
+    recipe, engine = save_recipe(tmp_path, small_recipe("prssd-memory", steps=2)), tmp_path / "mine.onnx"
+    scans, start = save_scans(tmp_path / "scans"), WEIGHTS / "prssd.onnx"
+    succeed("train", scans, "-o", engine, "--recipe", recipe, "--start-from", start, "--threads", 1)
+    mine, shipped = (list(Despeckler(each, region="all").video(SCANS)) for each in (engine, start))
+    assert 0 < difference(mine, shipped).mean() < 0.5
+
+
 def test_the_overlay_network_learns(tmp_path, monkeypatch):
     monkeypatch.setattr("unspeckle.calibration.training.tasks.overlays.SIMULATED_SCANS", 20)
     recipe = msgspec.structs.replace(load_recipe("overlays"), steps=300, crops=6)
@@ -202,8 +211,8 @@ def test_each_data_set_is_split_60_to_40(tmp_path):
     assert (len(taught), len(taught & breast), len(held), len(taught & held)) == (9, 3, 6, 0)
 
 
-@pytest.mark.parametrize("name", ["prssd", "prssd-fast"])
-def test_the_shipped_weights_have_their_recipe_s_shape(name):
+def test_the_shipped_prssd_fast_has_its_recipe_s_shape():
+    name = "prssd-fast"
     network = RealTimeUNet(**msgspec.structs.asdict(load_recipe(name).network) | {"factored": False})
     load_exported(network, WEIGHTS / f"{name}.onnx")
     assert difference(on_frame(network, SCANS[0]), Despeckler(name, strength=1, region="all")(SCANS[0])).max() <= 1

@@ -16,7 +16,14 @@ TISSUE = speckled(128, 160)
 
 @pytest.fixture(scope="module")
 def steady():
-    return Despeckler(strength=1, threads=1)
+    """It has the plain temporal stage."""
+    return Despeckler("prssd-fast", strength=1, threads=1)
+
+
+@pytest.fixture(scope="module", params=["prssd", "prssd-fast"])
+def either(request):
+    """With memory, and with the plain stage."""
+    return Despeckler(request.param, strength=1, threads=1)
 
 
 def steady_in_place(current, previous, tolerance):
@@ -35,8 +42,8 @@ def both(steady, frames):
 
 @pytest.mark.parametrize("sigma", [2, 5, 10])
 @pytest.mark.parametrize("still", [TISSUE, anatomy(128, 160, 2).speckled], ids=["even", "anatomy"])
-def test_still_tissue_flickers_less(steady, still, sigma):
-    with_it, without = both(steady, noisy([still] * 12, sigma))
+def test_still_tissue_flickers_less(either, still, sigma):
+    with_it, without = both(either, noisy([still] * 12, sigma))
     assert np.diff(with_it[4:], axis=0).std() < 0.6 * np.diff(without[4:], axis=0).std()
 
 
@@ -57,18 +64,18 @@ def test_a_moving_needle_leaves_no_trail(steady):
 
 
 @pytest.mark.parametrize("after", [TISSUE // 2, TISSUE[:96]], ids=["a cut", "another size"])
-def test_it_starts_afresh(steady, after):
+def test_it_starts_afresh(either, after):
     after = after.copy()
     after[:30] = TISSUE[:30]  # which would otherwise be steadied
     frames = noisy([TISSUE, TISSUE, after])
-    assert np.array_equal(list(steady.video(frames))[-1], steady(frames[-1]))
+    assert np.array_equal(list(either.video(frames))[-1], either(frames[-1]))
 
 
-def test_a_frozen_picture_keeps_nothing_of_earlier_ones(steady):
+def test_a_frozen_picture_keeps_nothing_of_earlier_ones(either):
     frames = noisy([TISSUE] * 4)
-    results = list(steady.video(frames + frames[-1:] * 32))
+    results = list(either.video(frames + frames[-1:] * 32))
     assert np.array_equal(results[3], results[10])
-    assert difference(results[-1], steady(frames[-1])).mean() < 0.01 < difference(results[3], results[-1]).mean()
+    assert difference(results[-1], either(frames[-1])).mean() < 0.01 < difference(results[3], results[-1]).mean()
 
 
 def test_it_fades_with_strength():
@@ -76,12 +83,12 @@ def test_it_fades_with_strength():
     assert difference(list(Despeckler(strength=0.01).video(frames)), frames).max() <= 1
 
 
-def test_cines_and_stills_share_nothing(steady):
+def test_cines_and_stills_share_nothing(either):
     frames = noisy([TISSUE] * 6)
-    alone, first = list(steady.video(frames[:3])), steady(frames[0])
-    for expected, one, _ in zip(alone, steady.video(frames[:3]), steady.video(frames[3:]), strict=True):
+    alone, first = list(either.video(frames[:3])), either(frames[0])
+    for expected, one, _ in zip(alone, either.video(frames[:3]), either.video(frames[3:]), strict=True):
         assert np.array_equal(one, expected)
-        assert np.array_equal(steady(frames[0]), first)
+        assert np.array_equal(either(frames[0]), first)
     assert np.array_equal(alone[0], first)
 
 
@@ -101,7 +108,8 @@ def test_a_lasting_change_is_reached():
     assert difference(result, target).max() < 0.5
 
 
-def test_replay_steadies_a_cine_but_not_a_batch_of_stills(steady, tmp_path):
+def test_replay_steadies_a_cine_but_not_a_batch_of_stills(tmp_path):
+    steady = Despeckler(strength=1, threads=1)
     (tmp_path / "in").mkdir()
     frames = noisy([TISSUE] * 3)
     for index, frame in enumerate(frames):

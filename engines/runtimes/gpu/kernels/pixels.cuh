@@ -55,3 +55,37 @@ __device__ inline void store_real(void* tensor, int index, int real_bits, float 
     if (real_bits == 16) ((unsigned short*)tensor)[index] = to_half(value);
     else ((float*)tensor)[index] = value;
 }
+
+__device__ inline float within(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
+
+// Pixels and gates run from 0 to 1, so an output beyond this is NaN or an overflow. The host throws such a frame away.
+constexpr float LARGEST_OUTPUT = 4;
+
+// Taken against what the network saw, so that the input's rounding to FP16 cancels.
+__device__ inline float network_change(Header* header, const void* network_in, const void* network_out, int index,
+                                       int real_bits) {
+    const float change = load_real(network_out, index, real_bits) - load_real(network_in, index, real_bits);
+    if (fabsf(change) < LARGEST_OUTPUT) return change;
+    atomicAdd(&header->broken_px, 1);
+    return 0;
+}
+
+__device__ inline float between(float from, float to, float share) { return from + share * (to - from); }
+
+__device__ inline float between_four(const float* corner, int width, float right_share, float lower_share) {
+    const float high = between(corner[0], corner[1], right_share);
+    return between(high, between(corner[width], corner[width + 1], right_share), lower_share);
+}
+
+// One plane of a grid of cells, enlarged bilinearly, at a pixel.
+__device__ inline float enlarged_cells(const void* grid, int plane, int real_bits, int rows, int columns, int cell_px,
+                                       int row, int column) {
+    const float y = within((row + 0.5f) / cell_px - 0.5f, 0, rows - 1);
+    const float x = within((column + 0.5f) / cell_px - 0.5f, 0, columns - 1);
+    const int top = (int)y, left = (int)x, right = least(left + 1, columns - 1);
+    const int upper = (plane * rows + top) * columns, lower = (plane * rows + least(top + 1, rows - 1)) * columns;
+    const auto at = [&](int index) { return load_real(grid, index, real_bits); };
+    const float high = between(at(upper + left), at(upper + right), x - left);
+    const float low = between(at(lower + left), at(lower + right), x - left);
+    return between(high, low, y - top);
+}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....masks import features, hiding, overlays, reading
 from ... import contract, temporal
+from ...memory import contract as memory
 
 NOISE_BINS = 256  # one for each grey level
 INSIDE, SOLID, SPECKLED, CHOSEN = 1, 2, 4, 8  # the planes of an image area, as the bits of one
@@ -16,6 +17,7 @@ HEADER = np.dtype(
     [
         ("white", np.float32),
         ("strength", np.float32),
+        ("grain_share", np.float32),
         ("spare_bits", np.int32),  # beyond eight
         ("tint_limit", np.int32),
         ("follows_a_frame", np.int32),  # the buffers hold the frame before
@@ -64,6 +66,11 @@ def _constants() -> dict[str, int | float]:
         "SHIFT_GAIN": temporal.SHIFT_GAIN,
         "UNREST_WINDOW": temporal.UNREST_WINDOW,
         "SHIFT_WINDOW": temporal.SHIFT_WINDOW,
+        "GATE_PX": memory.GATE_PX,
+        "MOST_MEMORY": memory.MOST_MEMORY,
+        "MOTION_CELL_PX": memory.MOTION_CELL_PX,
+        "MOTION_NOISE": memory.MOTION_NOISE,
+        "EQUATION_TERMS": memory.EQUATION_TERMS,
         "TINT_FLOOR": contract.TINT_FLOOR,
     }
 

@@ -38,14 +38,13 @@ class BuildSpec:
     device_name: str
     longest_side: int = USUAL_SIDE
 
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        """Of each image that goes in: the least, the one to tune for, and the most."""
+    def shapes(self, planes: int) -> list[tuple[int, ...]]:
+        """Of an image that goes in: the least, the one to tune for, and the most."""
         largest = (self.longest_side, self.longest_side)
         if self.network == OVERLAYS:  # whose planes come last, at half the size
             sizes = ((FEATURE_STRIDE, FEATURE_STRIDE), TUNED_FOR, largest)
             return [(1, height // 2, width // 2, FEATURE_PLANES) for height, width in sizes]
-        return [(1, 1, *size) for size in ((STRIDE, STRIDE), TUNED_FOR, largest)]
+        return [(1, planes, *size) for size in ((STRIDE, STRIDE), TUNED_FOR, largest)]
 
     def cache_entry(self, library: Library) -> CacheEntry:
         # Through onnx, so that weights in a separate data file count too.
@@ -89,8 +88,8 @@ def _build_with(builder: Any, library: Library, spec: BuildSpec, model: bytes) -
 
     profile = builder.create_optimization_profile()
     for index in range(network.num_inputs):
-        if (name := network.get_input(index).name) != STEP_INPUT:
-            profile.set_shape(name, *spec.shapes)
+        if (tensor := network.get_input(index)).name != STEP_INPUT:
+            profile.set_shape(tensor.name, *spec.shapes(planes=tensor.shape[1]))
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     config.max_aux_streams = 0

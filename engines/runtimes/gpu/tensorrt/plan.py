@@ -9,6 +9,7 @@ from ....errors import UnspeckleError
 from ....masks.overlays import NETWORK as OVERLAYS
 from ....storage.cache import CacheEntry, digest
 from ...diffusion import SAMPLER_INPUTS, STEP_INPUT
+from ...memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS, memory_shapes
 from ..drivers.contract import Driver, GpuError, gpu_failure
 from ..masks import FEATURE_PLANES
 from ..work import BoundNetwork, Size
@@ -40,7 +41,8 @@ class Plan:
         if self._engine is None:
             cause = f"TensorRT cannot load {name} ({library.complaint()})"
             raise UnusablePlanError(cause, "run `unspeckle build` here")
-        self._inputs, self._output = self._tensor_names()
+        self._inputs, self._outputs = self._tensor_names()
+        self.has_memory = self._inputs == MEMORY_INPUTS
         self.real_bits = self._real_bits()
         self.sampler_steps: int = self._engine.get_tensor_shape(STEP_INPUT)[0] if STEP_INPUT in self._inputs else 0
 
@@ -64,12 +66,14 @@ class Plan:
         entry.write(serialized)
         return cls(library, serialized, name, card)
 
-    def bind(self, size: Size, sources: Sequence[int], target: int, driver: Driver, owner: ExitStack) -> BoundNetwork:
+    def bind(
+        self, size: Size, sources: Sequence[int], targets: Sequence[int], driver: Driver, owner: ExitStack
+    ) -> BoundNetwork:
         """Makes a context for this size alone, as a captured graph holds on to its context's state."""
         context = _Context(self, self._new_context(driver, owner))
         owner.callback(context.destroy)
         self._set_shapes(context, size)
-        for name, address in zip([*self._inputs, self._output], [*sources, target], strict=True):
+        for name, address in zip([*self._inputs, *self._outputs], [*sources, *targets], strict=True):
             if not context.api.set_tensor_address(name, address):
                 raise gpu_failure(self._library.complaint())
         return BoundNetwork(
@@ -83,20 +87,22 @@ class Plan:
             self._saved_kernels = bytes(serialized)
             self._kernels_entry.write(self._saved_kernels)
 
-    def _tensor_names(self) -> tuple[tuple[str, ...], str]:
-        """The inputs, in the order in which they are bound, and the output."""
+    def _tensor_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The inputs and the outputs, in the order in which they are bound."""
         names = [self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)]
         is_input = self._library.api.TensorIOMode.INPUT
         inputs = tuple(name for name in names if self._engine.get_tensor_mode(name) == is_input)
-        outputs = [name for name in names if name not in inputs]
+        outputs = tuple(name for name in names if name not in inputs)
+        if set(inputs) == set(MEMORY_INPUTS) and set(outputs) == set(MEMORY_OUTPUTS):
+            return MEMORY_INPUTS, MEMORY_OUTPUTS
         if len(outputs) == 1 and set(inputs) == set(SAMPLER_INPUTS):
-            return SAMPLER_INPUTS, outputs[0]
+            return SAMPLER_INPUTS, outputs
         if len(outputs) == 1 and len(inputs) == 1:
-            return inputs, outputs[0]
+            return inputs, outputs
         raise self._wrong_form()
 
     def _real_bits(self) -> int:
-        types = {self._engine.get_tensor_dtype(name) for name in (*self._inputs, self._output)}
+        types = {self._engine.get_tensor_dtype(name) for name in (*self._inputs, *self._outputs)}
         if types == {self._library.api.DataType.HALF}:
             return 16
         if types == {self._library.api.DataType.FLOAT}:
@@ -105,13 +111,19 @@ class Plan:
 
     def _set_shapes(self, context: "_Context", size: Size) -> None:
         height, width = size
-        image = (1, 1, height, width)
-        shape = (1, height, width, FEATURE_PLANES) if self._name == OVERLAYS.name else image
+        shapes = self._shapes(height, width)
         for name in self._inputs:
-            if name != STEP_INPUT and not context.api.set_input_shape(name, shape):
+            if name != STEP_INPUT and not context.api.set_input_shape(name, shapes[name]):
                 raise GpuError(f"{self._name} was not built for frames of {width}×{height}", "use its ONNX file")
-        if tuple(context.api.get_tensor_shape(self._output)) != image:
+        if any(tuple(context.api.get_tensor_shape(name)) != shapes[name] for name in self._outputs):
             raise self._wrong_form()
+
+    def _shapes(self, height: int, width: int) -> dict[str, tuple[int, ...]]:
+        if self.has_memory:
+            return memory_shapes(height, width)
+        image = (1, 1, height, width)
+        given = (1, height, width, FEATURE_PLANES) if self._name == OVERLAYS.name else image
+        return dict.fromkeys(self._inputs, given) | dict.fromkeys(self._outputs, image)
 
     def _new_context(self, driver: Driver, owner: ExitStack) -> Any:
         self._library.errors.clear()

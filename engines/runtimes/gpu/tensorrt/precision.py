@@ -5,7 +5,8 @@ from typing import Any
 
 from ....errors import UnspeckleError
 from ....masks.overlays import NETWORK as OVERLAYS
-from ...diffusion import SAMPLER_INPUTS, STEP_INPUT
+from ...diffusion import SAMPLER_INPUTS
+from ...memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS, memory_shapes
 from ...telemetry import import_onnx_runtime
 from .library import INSTALL
 
@@ -24,9 +25,19 @@ def read_network(path: Path) -> Any:
     graph = model.graph
     if path == OVERLAYS:
         return model
+    if has_memory(model):
+        _free_sizes_with_memory(graph, path)
+    else:
+        _free_sizes(model, path)
+    graph.ClearField("value_info")
+    return model
+
+
+def _free_sizes(model: Any, path: Path) -> None:
+    graph = model.graph
     constants = {constant.name for constant in graph.initializer}
     inputs = [tensor for tensor in graph.input if tensor.name not in constants]
-    images = [tensor for tensor in (*inputs, *graph.output) if tensor.name != STEP_INPUT]
+    images = [*inputs[:2], *graph.output]  # a sampler's third input is its step
     shapes = [tensor.type.tensor_type.shape.dim for tensor in images]
     has_right_tensors = (is_sampler(model) or len(inputs) == 1) and len(graph.output) == 1
     if not has_right_tensors or any(len(shape) != 4 or shape[1].dim_value > 1 for shape in shapes):
@@ -34,8 +45,20 @@ def read_network(path: Path) -> Any:
     for batch, channels, height, width in shapes:
         batch.dim_value = channels.dim_value = 1
         height.dim_param, width.dim_param = "height", "width"
-    graph.ClearField("value_info")
-    return model
+
+
+def _free_sizes_with_memory(graph: Any, path: Path) -> None:
+    shapes = {tensor.name: tensor.type.tensor_type.shape.dim for tensor in (*graph.input, *graph.output)}
+    wanted = memory_shapes(-1, -1)
+    if shapes.keys() != wanted.keys() or any(len(shape) != 4 for shape in shapes.values()):
+        raise UnspeckleError(f"{path} takes a past, so it must give {' and '.join(MEMORY_OUTPUTS)}; see docs/python.md")
+    for name, (batch, channels, height, width) in shapes.items():
+        batch.dim_value, channels.dim_value = wanted[name][:2]
+        height.dim_param, width.dim_param = ("rows", "columns") if name == "gates" else ("height", "width")
+
+
+def has_memory(model: Any) -> bool:
+    return tuple(tensor.name for tensor in model.graph.input) == MEMORY_INPUTS
 
 
 def is_sampler(model: Any) -> bool:

@@ -98,8 +98,9 @@ class Engine(Double):
         sessions = import_onnx_runtime("capi.onnxruntime_inference_collection")
         self._session = sessions.InferenceSession(with_precision(spec.network, spec.precision), options)
         self._longest_side = spec.longest_side
+        self._outputs = [each.name for each in self._session.get_outputs()]
         # In no helpful order, as the library promises none.
-        self._tensors = {each.name: each for each in [*self._session.get_outputs(), *self._session.get_inputs()[::-1]]}
+        self._tensors = {each.name: each for each in [*self._session.get_inputs(), *self._session.get_outputs()][::-1]}
 
     @property
     def num_io_tensors(self):
@@ -113,7 +114,7 @@ class Engine(Double):
 
     def get_tensor_mode(self, name):
         modes = self._execution.api.TensorIOMode
-        return modes.OUTPUT if name == self.get_tensor_name(0) else modes.INPUT
+        return modes.OUTPUT if name in self._outputs else modes.INPUT
 
     def get_tensor_dtype(self, name):
         types = self._execution.api.DataType
@@ -160,9 +161,9 @@ class Context(Double):
         super().__init__(execution, execution.api.IExecutionContext, engine)
         execution.contexts.add(self)
         self._session, self._longest_side = engine._session, engine._longest_side
-        self._output = engine.get_tensor_name(0)
+        self._outputs = engine._outputs
         self._declared = {each.name: engine.get_tensor_shape(each.name) for each in self._session.get_inputs()}
-        self._real = np.dtype(np.float16 if engine.get_tensor_dtype(self._output).name == "HALF" else np.float32)
+        self._real = np.dtype(np.float16 if engine.get_tensor_dtype(self._outputs[0]).name == "HALF" else np.float32)
         self._shapes, self._addresses = dict(self._declared), {}
         self._memory, self._has_run = None, False
         # A graph holds the callback by its address alone, as it does a real context's state.
@@ -193,13 +194,15 @@ class Context(Double):
         return True
 
     def get_tensor_shape(self, name):
-        if name != self._output:
+        if name not in self._outputs:
             return self._shapes[name]
         first = next(iter(self._shapes))
+        if name == "gates":
+            return (1, 2, *(side // 4 for side in self._shapes[first][2:]))
         return (1, 1, *self._shapes[first][1:3]) if first == "features" else self._shapes[first]
 
     def set_tensor_address(self, name, memory):
-        if name not in (*self._declared, self._output) or memory % ALIGNMENT:
+        if name not in (*self._declared, *self._outputs) or memory % ALIGNMENT:
             return self._execution.refuse(f"{name} is no tensor, or its address is not aligned")
         self._addresses[name] = memory
         return True
@@ -216,7 +219,7 @@ class Context(Double):
             return execution.refuse("a USER_MANAGED context needs set_device_memory before it runs")
         if any(side < 0 for shape in self._shapes.values() for side in shape):
             return execution.refuse("not all shapes are specified")
-        if set(self._addresses) != {*self._declared, self._output}:
+        if set(self._addresses) != {*self._declared, *self._outputs}:
             return execution.refuse("not all addresses are set")
         is_capturing = execution.libcuda.stand_in_is_capturing(stream)
         execution.require(self._has_run or not is_capturing, "a context must run once before it is captured")
@@ -233,8 +236,9 @@ class Context(Double):
         execution = self._execution
         try:
             assert execution.is_allocated(self._memory, MEMORY_BYTES), "a context's memory is not in device memory"
-            (output,) = self._session.run(None, {name: self._tensor(name) for name in self._declared})
+            output, *gates = self._session.run(None, {name: self._tensor(name) for name in self._declared})
             error = execution.overlay_error if "features" in self._declared else execution.error(output.shape[2:])
-            self._tensor(self._output)[:] = output + error
+            for name, values in zip(self._outputs, [output + error, *gates], strict=True):
+                self._tensor(name)[:] = values
         except Exception as error:  # which ctypes would swallow
             execution.require(False, str(error))

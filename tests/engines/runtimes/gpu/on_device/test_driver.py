@@ -14,7 +14,7 @@ from unspeckle import UnspeckleError
 from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.engines.runtimes.contract import Geometry
 from unspeckle.engines.runtimes.gpu.sequence import FrameSequence
-from unspeckle.tools.gpu_check.parity import kernels_match, read_back, sampler_kernel_matches
+from unspeckle.tools.gpu_check.parity import kernels_match, memory_kernels_match, read_back, sampler_kernel_matches
 from unspeckle.tools.gpu_check.samples import FixedNetwork, speckle, unmasked_job
 
 
@@ -56,6 +56,10 @@ def test_prepare_normalises_and_mirrors(driver, layout, real):
 
 def test_every_kernel_matches_the_cpu(driver):
     assert kernels_match(driver).startswith("within")
+
+
+def test_motion_and_memory_match_the_cpu(driver):
+    assert memory_kernels_match(driver).startswith("within")
 
 
 def test_also_on_real_screens(driver):

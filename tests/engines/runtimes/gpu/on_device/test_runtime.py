@@ -243,12 +243,14 @@ def test_the_live_picture_goes_on_when_the_card_fails_and_all_are_told(libcuda):
     from unspeckle.stream.monitoring.statistics import Statistics
 
     live, statistics = LiveFilter(Settings(), 1000, fallback=False), Statistics(1000, DropCounter("busy"))
-    for number in range(3):
+    frames, on_cpu = [np.roll(FRAME, 9 * number, 1) for number in range(3)], on_the_cpu(DEFAULT_STRENGTH)
+    expected = [on_cpu(frames[0]), *on_cpu.video(frames[1:])]  # the past is lost with the card
+    for number, frame in enumerate(frames):
         if number == 1:
             libcuda.stand_in_fail(b"cuStreamSynchronize", 0, OUT_OF_MEMORY)
-        shown = live.process(Frame(frame := np.roll(FRAME, 9 * number, 1), Facts(Tally(1, number), 0)), None)
+        shown = live.process(Frame(frame, Facts(Tally(1, number), 0)), None)
         statistics.record(shown.facts)
-        assert np.abs(shown.pixels.astype(int) - on_the_cpu(DEFAULT_STRENGTH)(frame)).mean() < 1
+        assert np.abs(shown.pixels.astype(int) - expected[number]).mean() < 1
         assert shown.facts.filter_status.runtime == ("openvino" if number else "tensorrt")
     assert statistics.report(Tally(1, 3), 0).gpu_failure == "the GPU is out of memory"
 

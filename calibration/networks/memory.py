@@ -1,0 +1,123 @@
+"""The real-time U-Net with a past. `engines/runtimes/memory/contract.py` says what is computed around it.
+
+A small network judges where the past still agrees with the scan. The U-Net then despeckles the new running mean, which
+holds several looks at the tissue where the gate is open, and is the scan itself where it is shut.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...engines.runtimes.memory.contract import GATE_PX, MOST_MEMORY
+from .prssd import RealTimeUNet
+
+UNREST_WIDTH, VOTE_WIDTH = 16, 8
+REGION = 4  # cells each way. The usual unrest is taken over 3×3 regions.
+FAINTEST = 2e-4  # unrest this small is rounding
+GEARING = 8.0
+FIRMNESS = 2.0
+CHANCE_DOUBT = 0.35  # of a logit. The least of nine is lower by chance alone, and this makes up for some of that.
+FIRST_GATES = (0.3, 0.5)
+
+
+class Geared(nn.Conv2d):
+    """Its weights are stored divided by GEARING, so that it learns that much faster than the trained U-Net."""
+
+    def __init__(self, inputs: int, outputs: int, side: int, stride: int = 1, *, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, side, stride, (side - stride) // 2, bias=bias)
+        for values in self.parameters():
+            values.data /= GEARING
+
+    def forward(self, input: Tensor) -> Tensor:
+        bias = None if self.bias is None else GEARING * self.bias
+        return functional.conv2d(input, GEARING * self.weight, bias, self.stride, self.padding)
+
+
+class Gates(nn.Module):
+    """From the past, less the scan, to the two gates.
+
+    It sets each cell's unrest against that of its surroundings, so neither gain nor offset changes a gate.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unrest = Geared(2, UNREST_WIDTH, 2 * GATE_PX, GATE_PX, bias=False)
+        self.surprise = Geared(UNREST_WIDTH, UNREST_WIDTH, 1)
+        self.threshold = Geared(UNREST_WIDTH, UNREST_WIDTH, 1, bias=False)
+        self.votes = Geared(UNREST_WIDTH, VOTE_WIDTH, 3)
+        self.verdict = Geared(VOTE_WIDTH, 2, 3)
+        self.verdict.weight.data *= 0.1
+        self.threshold.weight.data.copy_(-self.surprise.weight.data)
+        self.verdict.bias = nn.Parameter(torch.tensor(FIRST_GATES).logit() / GEARING)
+
+    def forward(self, past: Tensor) -> Tensor:
+        unrest = self.unrest(past).abs()
+        usual = functional.avg_pool2d(functional.avg_pool2d(unrest, REGION), 3, 1, 1, count_include_pad=False)
+        per_size = 1 / (usual.mean(1, keepdim=True) + FAINTEST)
+        surprise = self.surprise(unrest * _by_cell(per_size)) + _by_cell(self.threshold(usual * per_size))
+        votes = self.votes(functional.leaky_relu(surprise, 0.1))
+        logits = self.verdict(functional.leaky_relu(votes, 0.1))
+        return torch.sigmoid(logits if self.training else _wary(logits))
+
+
+def _wary(logits: Tensor) -> Tensor:
+    """The least error comes from gates that hedge, but those let a new finding in late and leave ghosts.
+
+    So in use each gate takes the most doubtful verdict around it, and acts on that more firmly.
+    """
+    most_doubtful = -functional.max_pool2d(-logits, 3, 1, 1)
+    return FIRMNESS * (most_doubtful + CHANCE_DOUBT)
+
+
+def _by_cell(regions: Tensor) -> Tensor:
+    cells: Tensor = functional.interpolate(regions, scale_factor=REGION)
+    return cells
+
+
+class MemoryUNet(nn.Module):
+    """Maps (N, 1, H, W) images and their (N, 2, H, W) past to an estimate, and the two gates that mix the past in."""
+
+    def __init__(self, widths: Sequence[int], depths: Sequence[int], decoder_depths: Sequence[int] = ()) -> None:
+        super().__init__()
+        self.gates = Gates()
+        self.unet = RealTimeUNet(widths, depths, decoder_depths=decoder_depths)
+        self.stride = self.unet.stride
+        self.enlarging = nn.Buffer(MOST_MEMORY * _bilinear_filters(), persistent=False)
+
+    def forward(self, image: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        gates = self.gates(past).to(image.dtype)
+        # As a convolution, which OpenVINO runs five times as fast as its own bilinear resize.
+        cells = functional.conv2d(functional.pad(gates[:, 1:], (1, 1, 1, 1), "replicate"), self.enlarging)
+        mean = image + functional.pixel_shuffle(cells, GATE_PX) * past[:, 1:]
+        return self.unet(mean), gates
+
+    def still(self, image: Tensor) -> Tensor:
+        """The same estimate as with a past of zeros, for less."""
+        estimate: Tensor = self.unet(image)
+        return estimate
+
+    def folded_gains(self) -> dict[str, float]:
+        """As `RealTimeUNet.folded_gains`."""
+        geared = {f"gates.{name}": GEARING for name, _ in self.gates.named_parameters()}
+        return geared | {f"unet.{name}": gain for name, gain in self.unet.folded_gains().items()}
+
+
+def _bilinear_filters() -> Tensor:
+    """For each pixel of a cell, the weights of the 3×3 cells around it."""
+    offsets = (torch.arange(GATE_PX) + 0.5) / GATE_PX - 0.5
+    tents = (1 - (offsets[:, None] - torch.tensor([-1, 0, 1])).abs()).clamp(min=0)
+    return torch.einsum("ya,xb->yxab", tents, tents).reshape(GATE_PX**2, 1, 3, 3)
+
+
+def moved(planes: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
+    """`places` is (N, H, W, 2): for each pixel, the (x, y) from −1 to 1 where its tissue was."""
+    return functional.grid_sample(planes, places, mode, "border", align_corners=False)
+
+
+def with_memory(network: MemoryUNet, image: Tensor, recalled: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """The result and the running mean as two planes, and the gates. `recalled` is the same two, `moved`."""
+    estimate, gates = network(image, (recalled - image) * known)
+    shares = MOST_MEMORY * known * functional.interpolate(gates, scale_factor=GATE_PX, mode="bilinear")
+    return torch.cat([estimate, image], 1).lerp(recalled, shares), gates

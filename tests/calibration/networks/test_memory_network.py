@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+from samples import difference, speckled
+
+from unspeckle import Despeckler, UnspeckleError
+from unspeckle.calibration.export.onnx_file import load_exported
+from unspeckle.calibration.networks.memory import MemoryUNet, moved, with_memory
+from unspeckle.calibration.networks.on_frame import on_cine, on_frame
+from unspeckle.calibration.recipe import load_recipe
+from unspeckle.calibration.training.starting import earlier_weights
+from unspeckle.engines.catalogue import find_network
+from unspeckle.engines.pixels.arrays import Layout
+from unspeckle.engines.runtimes.contract import Geometry, Scan
+from unspeckle.engines.runtimes.memory.reference import ReferenceMemoryEstimator
+
+FRAMES = np.stack([speckled(110, 140)[at:, 2 * at :][:96, :128] for at in range(3)])
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    network = MemoryUNet((8, 16), (2, 1)).eval().requires_grad_(False)
+    for weight in network.parameters():
+        weight.normal_(0, 0.05)
+    return network
+
+
+def test_gain_and_offset_pass_through_any_weights(network):
+    image, past = torch.rand(1, 1, 32, 48), torch.rand(1, 2, 32, 48) - 0.5
+    (estimate, gates), (brighter, same_gates) = network(image, past), network(2 * image + 0.3, 2 * past)
+    assert torch.allclose(brighter, 2 * estimate + 0.3, atol=1e-4)
+    assert torch.allclose(same_gates, gates, atol=0.01)
+
+
+def test_a_past_of_zeros_gives_the_still(network):
+    image = torch.rand(1, 1, 32, 48)
+    assert torch.allclose(network(image, torch.zeros(1, 2, 32, 48))[0], network.still(image), atol=1e-6)
+
+
+def test_the_u_net_sees_the_running_mean(network):
+    image, recalled = torch.rand(1, 1, 32, 48), torch.rand(1, 2, 32, 48)
+    mean = with_memory(network, image, recalled, torch.ones_like(image))[0][:, 1:]
+    assert torch.allclose(network(image, recalled - image)[0], network.still(mean), atol=1e-5)
+
+
+def test_training_computes_what_the_runtimes_do(network):
+    def infer(image, past):
+        estimate, gates = network(torch.from_numpy(image)[None, None], torch.from_numpy(past)[None])
+        return estimate[0, 0].numpy(), gates[0].numpy()
+
+    runtime, tissue = ReferenceMemoryEstimator(infer, Geometry(Layout.of(FRAMES[0]))), np.full_like(FRAMES[0], 255)
+    images = torch.from_numpy(FRAMES)[:, None, None] / 255
+    runtime.estimate(Scan(FRAMES[0], tissue, 255), True)
+    kept = torch.cat([network.still(images[0]), images[0]], 1)
+    for frame, image in zip(FRAMES[1:], images[1:], strict=True):
+        expected = runtime.estimate(Scan(frame, tissue, 255), True)
+        motion = torch.nn.functional.interpolate(torch.from_numpy(runtime.motion)[None], frame.shape, mode="bilinear")
+        middles = torch.from_numpy(np.indices(frame.shape, np.float32)[::-1] + 0.5)
+        places = (middles + motion).permute(0, 2, 3, 1) / torch.tensor(frame.shape[::-1]) * 2 - 1
+        kept, _ = with_memory(network, image, moved(kept, places), (places.abs() < 1).all(-1)[:, None].float())
+        assert difference(kept[0, 0].numpy(), expected).max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["prssd", "prssd-large"])
+def test_the_shipped_weights_have_their_recipe_s_shape(name):
+    shape = load_recipe(f"{name}-memory").network
+    network = MemoryUNet(shape.widths, shape.depths, shape.decoder_depths).eval()
+    load_exported(network, find_network(name))
+    results = list(Despeckler(name, strength=1, region="all").video(FRAMES))
+    assert difference(on_cine(network, FRAMES), results).max() <= 1
+
+
+def test_memory_can_be_added_to_a_network_for_stills():
+    shape = load_recipe("prssd-fast").network
+    network = MemoryUNet(shape.widths, shape.depths, shape.decoder_depths).eval()
+    network.unet.residual = False
+    earlier_weights(find_network("prssd-fast"))(network)
+    expected = Despeckler("prssd-fast", strength=1, region="all")(FRAMES[0])
+    assert (
+        difference(on_frame(lambda image: network(image, torch.zeros(1, 2, 96, 128))[0], FRAMES[0]), expected).max()
+        <= 1
+    )
+    for other in ("prssd", "lprnn"):
+        with pytest.raises(UnspeckleError, match="holds another network"):
+            earlier_weights(find_network(other))(network)
