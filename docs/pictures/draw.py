@@ -6,23 +6,41 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from running import COMMAND, need_program, run, viewer_url
 
 from unspeckle import Despeckler
-from unspeckle.stream.simulation.phantom import Phantom
+from unspeckle.stream.simulation.phantom import BREATH_PERIOD_S, Phantom
 
 HERE = Path(__file__).parent
+CINE_FPS = 20
 
 
-def save_panes(name, panes):
+def side_by_side(panes):
     labelled = [
         cv2.putText(
             cv2.copyMakeBorder(pane, 0, 28, 2, 2, 0), label, (8, len(pane) + 20), 0, 0.6, (255,) * 3, 1, cv2.LINE_AA
         )
         for label, pane in panes.items()
     ]
-    cv2.imwrite(HERE / name, np.hstack(labelled), [cv2.IMWRITE_PNG_COMPRESSION, 9])
+    return np.hstack(labelled)
+
+
+def save_panes(name, panes):
+    cv2.imwrite(HERE / name, side_by_side(panes), [cv2.IMWRITE_PNG_COMPRESSION, 9])
+
+
+def cine():
+    """One breath, so that it loops. It has passed once before, so that the first frame has a past too."""
+    phantom, count, middle = Phantom(), round(BREATH_PERIOD_S * CINE_FPS), np.s_[130:400, 170:490]
+    frames = [phantom.frame(index / CINE_FPS) for index in range(2 * count)]
+    results = list(Despeckler().video(frames))
+    first, *later = (
+        Image.fromarray(side_by_side({"Original": frame[middle], "unspeckle": result[middle]}))
+        for frame, result in zip(frames[count:], results[count:], strict=True)
+    )
+    first.save(HERE / "cine.webp", save_all=True, append_images=later, duration=1000 // CINE_FPS, quality=80)
 
 
 def stills():
@@ -55,6 +73,7 @@ def profile(page):
 
 if __name__ == "__main__":
     stills()
+    cine()
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=need_program("chromium")).new_page()
         page.set_viewport_size({"width": 1340, "height": 690})
