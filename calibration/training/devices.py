@@ -22,9 +22,7 @@ class Devices:
     ranks: int = 1
 
     def autocast(self) -> torch.autocast:
-        is_mixed = self.precision != torch.float32
-        # A CUDA graph cannot hold weights that were cast and cached outside it.
-        return torch.autocast(self.device.type, self.precision, enabled=is_mixed, cache_enabled=False)
+        return torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """In place, over all ranks, in one message."""

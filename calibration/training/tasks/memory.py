@@ -1,15 +1,15 @@
 """What a `prssd` with memory is trained to do: stills as any `prssd`, and cines through time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ....engines.catalogue import DEFAULT_STRENGTH
 from ....engines.pixels.arrays import Pixels
-from ...data.batches import RealBatch, RealCrops, check_crop, scene_shares
+from ...data.batches import RealCrops, check_crop, scene_shares
 from ...data.cine_batches import CineBatch, CineCrops
 from ...data.cines import SceneMaker
 from ...data.grain import grain_filters
@@ -34,32 +34,15 @@ class MemoryTask:
             training_scene, grains=grain_filters(scans), shares=scene_shares(recipe.data)
         )
         self._cines = CineCrops(recipe, make_scene, device)
-        self._loss: Callable[..., Tensor] = _Loss(self.network, recipe)
-        self._wants_graph = device.type == "cuda"
+        self._recipe = recipe
 
     def loss(self, step: int) -> Tensor:
-        batch = (*self._cines.at(step), *self._real.at(step))
-        if self._wants_graph:  # a step is thousands of small kernels, which take longer to launch than to run
-            self._loss = torch.cuda.make_graphed_callables(self._loss, batch)  # type: ignore[assignment]
-            self._wants_graph = False
-        return self._loss(*batch)
+        batch, real = self._cines.at(step), self._real.at(step)
+        on_stills = loss_on_stills(self.network.still, batch.still, batch.still_truth, real, self._recipe.loss)
+        return self._recipe.cines.stills * on_stills + self._on_cines(batch)
 
     def export(self, path: Path) -> list[Path]:
         return [export_with_memory(self.network, path)]
-
-
-class _Loss(nn.Module):
-    """A module of plain tensors, as a CUDA graph needs it."""
-
-    def __init__(self, network: MemoryUNet, recipe: MemoryRecipe) -> None:
-        super().__init__()
-        self.network, self._recipe = network, recipe
-
-    def forward(self, *tensors: Tensor) -> Tensor:
-        split = len(CineBatch._fields)
-        batch, real = CineBatch(*tensors[:split]), RealBatch(*tensors[split:])
-        on_stills = loss_on_stills(self.network.still, batch.still, batch.still_truth, real, self._recipe.loss)
-        return self._recipe.cines.stills * on_stills + self._on_cines(batch)
 
     def _on_cines(self, batch: CineBatch) -> Tensor:
         """On every frame but the first, which is a still."""
