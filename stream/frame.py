@@ -9,6 +9,7 @@ import msgspec
 from ..engines.catalogue import UNFILTERED
 from ..engines.masks.regions import Box, DeclaredRegion
 from ..engines.pixels.arrays import Pixels
+from .spacing import UNKNOWN_SPACING, Spacing
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 Instant = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]
@@ -79,6 +80,7 @@ class Facts(msgspec.Struct, frozen=True):
     used_bits: Annotated[int, msgspec.Meta(ge=8, le=16)] | None = None  # of 16-bit pixels, if the source declares it
     elapsed_ns: Count | None = None  # since the feed's first frame, so that all its recordings share one timeline
     pixel_aspect: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0  # a pixel's width over its height
+    spacing: Spacing = UNKNOWN_SPACING
 
     @property
     def is_left_unfiltered(self) -> bool:

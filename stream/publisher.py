@@ -1,5 +1,6 @@
 """Where frames enter the pipeline."""
 
+import math
 import secrets
 import threading
 import time
@@ -7,14 +8,18 @@ from collections import Counter
 from pathlib import Path
 from typing import Self
 
+from numpy.typing import ArrayLike
+
 from ..engines.errors import UnspeckleError
 from ..engines.masks.regions import DeclaredRegion
 from ..engines.pixels.arrays import Pixels, checked
 from ..engines.pixels.depth import check_bits
+from .files.contract import aspect_of
 from .frame import Facts, Frame, Tally
 from .links.keys import Keys, load_keys
 from .links.server import FrameServer
 from .sources.contract import Capture
+from .spacing import Spacing, checked_size
 
 GOODBYE_S = 2.0
 
@@ -49,6 +54,7 @@ class Feed:
             used_bits=check_bits(capture.bits),
             elapsed_ns=max(0, capture.captured_ns - self._first_ns),
             pixel_aspect=capture.pixel_aspect,
+            spacing=capture.spacing,
         )
         self.server.publish(Frame(capture.pixels, facts.stamped("capture")))
         return facts
@@ -78,19 +84,32 @@ class Publisher:
         self._lock = threading.Lock()
         self._closed = False
 
-    def send(self, frame: Pixels, timestamp_s: float | None = None, *, bits: int | None = None) -> None:
+    def send(
+        self,
+        frame: Pixels,
+        timestamp_s: float | None = None,
+        *,
+        bits: int | None = None,
+        pixel_mm: ArrayLike | None = None,
+    ) -> None:
         """`timestamp_s` is the scanner's own time. It is carried along; age counts from this call.
 
         `bits` declares how many a uint16 frame uses. Without it they are estimated.
+        `pixel_mm` is a pixel's size: one number, or (across, down).
         """
         captured_ns = time.monotonic_ns()
         bits = check_bits(bits)
         time_s = None if timestamp_s is None else float(timestamp_s)
+        if time_s is not None and not math.isfinite(time_s):
+            raise UnspeckleError(f"timestamp_s must be a time in seconds, not {time_s}; give None if there is none")
+        size = None if pixel_mm is None else checked_size(pixel_mm)
+        aspect = aspect_of(*size) if size else 1.0
         pixels = checked(frame).copy()  # SDKs reuse their buffers
         with self._lock:
             if self._closed:
                 raise UnspeckleError("this Publisher is closed; send frames inside its `with` block")
-            self._feed.publish(Capture(pixels, captured_ns, time_s, bits=bits))
+            capture = Capture(pixels, captured_ns, time_s, bits=bits, pixel_aspect=aspect, spacing=Spacing(size))
+            self._feed.publish(capture)
 
     def close(self) -> None:
         """Tells consumers that the feed has ended."""

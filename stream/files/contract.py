@@ -12,6 +12,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import DeclaredRegion
 from ...engines.pixels.arrays import Layout, Pixels
 from ...engines.pixels.depth import BitDepth
+from ..spacing import UNKNOWN_SPACING, Spacing
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 CONVERT = "convert it to DICOM, MP4, MKV, PNG or TIFF"
@@ -38,6 +39,8 @@ class Picture:
     duration_s: float | None = None
     pixel_aspect: float = 1.0  # a pixel's width over its height
     fields: Fields = "progressive"
+    spacing: Spacing = UNKNOWN_SPACING
+    source_time_s: float | None = None  # on the scanner's own clock, if the file has that
 
     @classmethod
     def from_channels(cls, channels: Pixels, time_s: float) -> "Picture":

@@ -20,6 +20,7 @@ from ...engines.masks.regions import Box, DeclaredRegion
 from ...engines.pixels.arrays import check_size
 from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, aspect_of, damaged, rate_of
 from .dicom_pixels import PHOTOMETRICS, decoded_frames
+from .dicom_spacing import spacing_of
 
 # Scanners bend the standard all the time, and pydicom's warnings about that can quote patient fields.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -56,7 +57,9 @@ class DicomFile(Recording):
             self.times_s = [] if is_evenly_timed else self._stated_times_s()
             self.is_volume = "SliceLocationVector" in self.stepped_by
             self.fps = rate_of(self.times_s) or self._stated_fps()
-            self.hints = tuple(self._declared_regions())
+            regions = list(self._declared_regions())
+            self.hints = tuple(region for region, _ in regions)
+            self._spacing = spacing_of(regions, self._numbers("PixelSpacing"), self.header.Columns, self.header.Rows)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -132,13 +135,14 @@ class DicomFile(Recording):
                 return 1000 / values[0] if keyword == "FrameTime" else values[0]
         return None
 
-    def _declared_regions(self) -> Iterator[DeclaredRegion]:
+    def _declared_regions(self) -> Iterator[tuple[DeclaredRegion, pydicom.Dataset]]:
         for region in (self._value("SequenceOfUltrasoundRegions") or [])[:_MOST_REGIONS]:
             corners = [region.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
             form = _SPECTRAL if region.get("RegionDataType") in _SPECTRA else region.get("RegionSpatialFormat")
             if all(isinstance(each, int) for each in corners) and form in (_TWO_DIMENSIONAL, _M_MODE, _SPECTRAL):
                 left, top, right, bottom = corners
-                yield DeclaredRegion(Box(left, top, right - left + 1, bottom - top + 1), form == _TWO_DIMENSIONAL)
+                box = Box(left, top, right - left + 1, bottom - top + 1)
+                yield DeclaredRegion(box, form == _TWO_DIMENSIONAL), region
 
     def pictures(self) -> Iterator[Picture]:
         read = 0
@@ -151,7 +155,7 @@ class DicomFile(Recording):
                     raise damaged(self.path, f"it has more than the {read} frames that it states")
                 time_s = self.times_s[read] if self.times_s else read / (self.fps or ASSUMED_FPS)
                 aspect = aspect_of(width=sizes[1], height=sizes[0]) if len(sizes) == 2 else picture.pixel_aspect
-                yield replace(picture, time_s=time_s, bits=bits, pixel_aspect=aspect)
+                yield replace(picture, time_s=time_s, bits=bits, pixel_aspect=aspect, spacing=self._spacing)
                 read += 1
         if read != self.frame_count:
             raise damaged(self.path, f"it has {read} of {self.frame_count} frames")

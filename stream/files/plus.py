@@ -72,7 +72,13 @@ class PlusFile(Recording):
                     pixels = np.frombuffer(waiting[:size], stored).astype(self.layout.dtype)
                     del waiting[:size]
                     time_s = self._times_s[index] - self._times_s[0] if self.fps else index / ASSUMED_FPS
-                    yield Picture(pixels.reshape(self.layout.shape), time_s, pixel_aspect=block.pixel_aspect)
+                    yield Picture(
+                        pixels.reshape(self.layout.shape),
+                        time_s,
+                        pixel_aspect=block.pixel_aspect,
+                        spacing=block.spacing,
+                        source_time_s=self._times_s[index] if self.fps else None,
+                    )
                 # This also reaches the checksum.
                 if len(waiting) + len(next(chunks, b"")) >= self.layout.width:
                     raise damaged(self.path, "it has more pixels than its header states")

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import nrrd
 import numpy as np
 
+from ..spacing import Spacing, stated_size
 from .contract import aspect_of
 
 BITS = {"MET_UCHAR": 8, "MET_USHORT": 16}
@@ -39,6 +40,10 @@ class Block:
     @property
     def pixel_aspect(self) -> float:
         return aspect_of(*self.spacings[:2]) if len(self.spacings) > 1 else 1.0
+
+    @property
+    def spacing(self) -> Spacing:
+        return Spacing(stated_size(*self.spacings[:2]) if len(self.spacings) > 1 else None)
 
     @property
     def interleaves_frames(self) -> bool:

@@ -80,7 +80,7 @@ def _new_header(suffix: str, first: Picture, origin: Origin, times_s: list[float
     layout = Layout.of(first.pixels)
     sizes = [layout.width, layout.height, len(times_s)]
     fields = _tracking_fields(origin, times_s)
-    spacings = [first.pixel_aspect, 1, 1]
+    spacings = [*(first.spacing.pixel_mm or (first.pixel_aspect, 1)), 1]
     if isinstance(source, PlusFile):
         spacings = [*source.header.block.spacings, 1, 1, 1][:3]
     steps = [f"{each:.9g}" for each in spacings]

@@ -20,12 +20,12 @@ from ...engines.storage.atomic import check_writable, create_unused
 from ..frame import Facts, Frame
 from ..supervision.run_state import was_restarted
 from .contract import ASSUMED_FPS, Fields, Picture
+from .frame_table import COLUMNS, row_of, table_of
 from .video_encoder import Codec, VideoEncoder
 
 log = logging.getLogger(__name__)
 
 BACKLOG_BYTES = 96 << 20
-COLUMNS = ("frame", "source_frame", "time_s", "engine", "strength", "share_filtered")
 # Each piece is complete in itself and reaches the disk at once. The codecs are quick, and hold no frames back.
 _H264 = (
     Codec("libx264", {"qp": "14", "preset": "ultrafast", "tune": "zerolatency"}),
@@ -46,10 +46,6 @@ class _Queued(NamedTuple):
 def _file_form(item: _Queued) -> object:
     """What all the frames of one file have in common."""
     return Layout.of(item.picture.pixels), item.picture.bits, item.picture.pixel_aspect, item.facts.tally.feed
-
-
-def table_of(video: Path) -> Path:
-    return video.with_name(f"{video.name}.frames.csv")
 
 
 class Recorder:
@@ -121,12 +117,6 @@ class Recorder:
             table = csv.writer(file)
             table.writerow(COLUMNS)
             for index, (picture, facts) in enumerate(chain([first], frames)):
-                table.writerow(_row(index, picture.time_s, facts))  # first, so that no frame that plays lacks its row
+                table.writerow(row_of(index, picture.time_s, facts))  # first, so that each frame that plays has its row
                 encoder.add(picture)
             encoder.finish()
-
-
-def _row(index: int, time_s: float, facts: Facts) -> tuple[object, ...]:
-    status = facts.filter_status
-    strength, share = (status.strength, status.share_filtered) if status and status.filtered else (0, 0)
-    return index, facts.tally.captured - 1, f"{time_s:.6f}", facts.engine, f"{strength:g}", f"{share:.4f}"

@@ -21,6 +21,7 @@ from .contract import (
     aspect_of,
     damaged,
 )
+from .frame_table import with_table
 from .video_damage import DamageWatch
 from .video_frames import ASPECT_TAG, BITS_TAG, FIELDS_TAG, LENIENT_METADATA, FrameReader, stated_bits
 
@@ -90,6 +91,9 @@ class VideoFile(Recording):
         return super().count_frames()
 
     def pictures(self) -> Iterator[Picture]:
+        return with_table(self._pictures(), self.path)
+
+    def _pictures(self) -> Iterator[Picture]:
         reader = FrameReader()
         time_s = None
         for frame in self._frames():

@@ -1,5 +1,6 @@
 """OpenIGTLink's IMAGE message."""
 
+import math
 import struct
 from collections.abc import Mapping
 
@@ -10,6 +11,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Layout, Pixels, check_size
 from ..frame import IgtlEnvelope
 from ..links.wire import MalformedError
+from ..spacing import PixelSize, stated_size
 from .framing import EXTENDED_HEADER, MAX_EXTRAS_BYTES, Message
 
 # Version, components, scalar type, byte order, coordinates, size, matrix, start and size of the part sent.
@@ -21,6 +23,7 @@ _RAS = 1  # a coordinate system
 _ENTRY = struct.Struct(">HHI")  # of the metadata's index: the key's size, the value's encoding and its size
 _COUNT_BYTES = 2  # the index begins with the number of its entries
 _US_ASCII, _UTF_8 = 3, 106  # encodings
+_MOST_SKEW = 0.02  # the cosine between rows and columns. With it, a diagonal is measured 1% wrong.
 
 
 def decode_image(message: Message) -> tuple[Pixels, IgtlEnvelope]:
@@ -86,12 +89,21 @@ def in_version_1(envelope: IgtlEnvelope) -> IgtlEnvelope:
     return replace(envelope, extended_header=b"", metadata=b"")
 
 
-def plain_envelope(pixels: Pixels, pixel_aspect: float, unix_time_s: float) -> IgtlEnvelope:
-    """For sources without geometry: rows 1 mm apart, with the first pixel at the origin.
+def pixel_size(envelope: IgtlEnvelope) -> PixelSize | None:
+    """The matrix begins with the steps from one column to the next, and from one row to the next."""
+    values = struct.unpack(">12f", envelope.matrix)
+    across, down = values[:3], values[3:6]
+    size = stated_size(*(float(f"{math.hypot(*step):.6g}") for step in (across, down)))  # the digits that float32 has
+    is_skewed = size is not None and abs(np.dot(across, down)) > _MOST_SKEW * size.across * size.down
+    return None if is_skewed else size
+
+
+def plain_envelope(pixels: Pixels, size: PixelSize, unix_time_s: float) -> IgtlEnvelope:
+    """For sources without a matrix of their own. The first pixel is at the origin.
 
     Slicer takes every matrix for RAS, whatever the flag, and shows R and A to the left and the top.
     """
-    steps = np.array([-pixel_aspect, -1, 1])
+    steps = np.array([-size.across, -size.down, 1])
     centre = steps * (pixels.shape[1] - 1, pixels.shape[0] - 1, 0) / 2
     matrix = struct.pack(">12f", *np.diag(steps).ravel(), *centre)
     return IgtlEnvelope(b"unspeckle", round(unix_time_s * 2**32).to_bytes(8), _RAS, matrix)

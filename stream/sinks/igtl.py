@@ -14,6 +14,7 @@ from ..frame import Frame
 from ..igtl import DEFAULT_PORT
 from ..igtl.framing import FramingError, versions_spoken
 from ..igtl.image import encode_image, in_version_1, plain_envelope, with_metadata
+from ..spacing import PixelSize
 from .contract import Sink, SinkContext
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,8 @@ class Client:
     def _image(self, frame: Frame) -> bytes:
         facts = frame.facts
         captured_s = time.time() - (time.monotonic_ns() - facts.captured_ns) / 1e9
-        envelope = facts.igtl or plain_envelope(frame.pixels, facts.pixel_aspect, captured_s)
+        size = facts.spacing.pixel_mm or PixelSize(facts.pixel_aspect, 1)
+        envelope = facts.igtl or plain_envelope(frame.pixels, size, captured_s)
         if self._spoken == 1 or self._version_1_only:
             return encode_image(frame.pixels, in_version_1(envelope))
         return encode_image(frame.pixels, with_metadata(envelope, {ENGINE_KEY: facts.engine}))

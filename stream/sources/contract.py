@@ -9,6 +9,7 @@ from typing import Protocol
 from ...engines.pixels.arrays import Pixels
 from ..files.contract import Fields
 from ..frame import IgtlEnvelope
+from ..spacing import UNKNOWN_SPACING, Spacing
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Capture:
     bits: int | None = None  # that 16-bit pixels use, if the source is sure of that
     pixel_aspect: float = 1.0
     fields: Fields = "progressive"
+    spacing: Spacing = UNKNOWN_SPACING
 
 
 @dataclass(frozen=True)

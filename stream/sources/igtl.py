@@ -9,10 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 from ...engines.errors import UnspeckleError
 from ..endpoints.addresses import host_and_port
+from ..files.contract import aspect_of
 from ..igtl import DEFAULT_PORT
 from ..igtl.framing import FramingError, Message, greeting, read_messages
-from ..igtl.image import decode_image, seconds
+from ..igtl.image import decode_image, pixel_size, seconds
 from ..links.wire import MalformedError
+from ..spacing import PixelSize, Spacing
 from .contract import Arrival, Capture, Dropped, Malformed, Playback, Tracking
 from .reconnecting import ReconnectingSource, SourceLostError
 
@@ -27,6 +29,7 @@ class IgtlSource(ReconnectingSource):
         self._name = "the OpenIGTLink server at {} port {}".format(*self._address)
         self._named_device = unquote(urlsplit(name).path.strip("/")).encode() or None
         self._device: bytes | None = None
+        self._size: PixelSize | None = None
         self._has_worked = False
 
     def connection(self, stop: Event) -> Iterator[Arrival]:
@@ -69,7 +72,12 @@ class IgtlSource(ReconnectingSource):
             raise UnspeckleError(f"cannot use {self._name}: {error} with igtl://HOST:PORT/DEVICE") from error
         self._device = message.device
         self._has_worked = True
-        return Capture(pixels, arrived_ns, seconds(message.timestamp), envelope)
+        size = pixel_size(envelope)
+        if size is None or not size.is_close_to(self._size):  # or each pose's rounding would start a new recording
+            self._size = size
+        aspect = aspect_of(*self._size) if self._size else 1.0
+        time_s = seconds(message.timestamp)
+        return Capture(pixels, arrived_ns, time_s, envelope, pixel_aspect=aspect, spacing=Spacing(self._size))
 
 
 def _hangs_up(server: socket.socket) -> bool:

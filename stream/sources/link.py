@@ -46,4 +46,5 @@ def _capture(frame: Frame) -> Capture:
         igtl=facts.igtl,
         bits=facts.used_bits,
         pixel_aspect=facts.pixel_aspect,
+        spacing=facts.spacing,
     )

@@ -29,6 +29,7 @@ def paced(timeline: Iterable[Picture], stop: Event) -> Iterator[Capture]:
             bits=picture.bits,
             pixel_aspect=picture.pixel_aspect,
             fields=picture.fields,
+            spacing=picture.spacing,
         )
         # Decoding the next frame at once would take the cores from this one while it is being sent.
         sending_s = picture.pixels.nbytes / SEND_BYTES_PER_S

@@ -70,7 +70,12 @@ class _Track:
             provenance=engine.provenance,
         )
         facts = Facts(
-            Tally(0, index), 0, source_time_s=picture.time_s, filter_status=status, pixel_aspect=picture.pixel_aspect
+            Tally(0, index),
+            0,
+            source_time_s=picture.time_s,
+            filter_status=status,
+            pixel_aspect=picture.pixel_aspect,
+            spacing=picture.spacing,
         )
         return Reviewed(Frame(step.pixels, facts, area), self._depth.follow(picture.pixels, picture.bits))
 

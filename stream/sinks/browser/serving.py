@@ -60,6 +60,8 @@ def packed(frame: Frame, bits: int, with_original: bool, facts: Mapping[str, obj
             "height": frame.pixels.shape[0],
             "channels": 1 if frame.pixels.ndim == 2 else 3,
             "pixelAspect": frame.facts.pixel_aspect,
+            # For calipers. A point belongs to the first whose box holds it, and the last is the whole frame.
+            "panels": frame.facts.spacing.covering(frame.pixels.shape[1], frame.pixels.shape[0]),
             "withOriginal": with_original,
             "box": frame.filtered_area.box if frame.filtered_area else None,
             "number": frame.facts.tally.captured,
