@@ -13,7 +13,8 @@ from .masks.reading import MaskReader
 from .masks.regions import Box, DeclaredRegion, Region
 from .masks.screen import LayoutTracker
 from .pixels.arrays import Pixels, same_pixels
-from .pixels.depth import BitDepth
+from .pixels.depth import BitDepth, check_bits
+from .pixels.floats import as_integers, like
 from .pixels.luma import luma_of
 from .pixels.scale import ScaleTracker
 from .runtimes.backend import Backend
@@ -97,6 +98,12 @@ class Cine:
         self._repeats = 0
         self._trackers = _Trackers((), LayoutTracker((1, 1), Region(), ()))  # until the first frame
         self._session: tuple[_SessionKey, Session] | None = None
+
+    def __call__(self, frame: Pixels, *, bits: int | None = None) -> Pixels:
+        """The next frame, despeckled. This is all of a cine that the library's users may rely on."""
+        # Both make copies, as callers reuse their buffers and draw on results, and the cine remembers both.
+        pixels, used_bits = as_integers(frame, check_bits(bits))
+        return like(frame, pixels, self.step(pixels, used_bits).pixels)
 
     def step(self, frame: Pixels, bits: int | None = None) -> Step:
         """`bits` is the declared depth, if any. Neither the frame nor the result may be written to afterwards."""

@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,7 +18,7 @@ from .loading.provenance import Provenance
 from .masks.regions import DeclaredRegion, Rectangle, parse_region
 from .pixels.arrays import Pixels
 from .pixels.depth import check_bits
-from .pixels.floats import as_integers, like
+from .pixels.floats import as_integers
 from .runtimes import RUNTIMES
 from .scanner.file import read_scanner
 
@@ -130,13 +130,7 @@ class Despeckler:
         bits = check_bits(bits)
         if isinstance(frames, np.ndarray) and frames.ndim == 2:
             raise UnspeckleError("that is one frame, and video() takes several; call despeckle(frame)")
-
-        def step(frame: Pixels) -> Pixels:
-            # Both make copies, as callers reuse their buffers and draw on results, and the cine remembers both.
-            pixels, used_bits = as_integers(frame, bits)
-            return like(frame, pixels, cine.step(pixels, used_bits).pixels)
-
-        return map(step, frames)
+        return map(partial(cine, bits=bits), frames)
 
     def tissue(self, frame: Pixels, *, bits: int | None = None) -> Pixels:
         """An (H, W) bool array of the pixels that a call would filter."""
@@ -148,4 +142,5 @@ class Despeckler:
         return mask.on_frame(frame) > 0 if mask else np.zeros(frame.shape[:2], bool)
 
     def cine(self, declared: Sequence[DeclaredRegion] = (), *, live: bool = False) -> Cine:
+        """For frames that arrive one by one: call the result with each. The arguments are private."""
         return Cine(self, declared, live=live)

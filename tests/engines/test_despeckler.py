@@ -220,3 +220,14 @@ signal.signal(signal.SIGINT, lambda *_: None)
 signal.raise_signal(signal.SIGINT)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_cine_takes_frames_one_by_one_from_a_reused_buffer(despeckle):
+    frames = [np.roll(speckled(), shift, 1) for shift in (0, 1, 1, 2)]
+    cine, buffer = despeckle.cine(), np.empty_like(frames[0])
+    for frame, expected in zip(frames, list(despeckle.video(frames)), strict=True):
+        buffer[:] = frame
+        clean = cine(buffer)
+        assert np.array_equal(clean, expected)
+        clean[:] = 0
+    assert not np.array_equal(expected, despeckle(frames[-1]))  # so the past counted
