@@ -112,7 +112,7 @@ class LiveFilter:
             is_left_unfiltered=self._was_started_to_filter and not (engine.loaded and engine.strength),
             choice=self._choice,
             gpu_failure=loaded.gpu_failure[:255] if loaded else "",
-            provenance=ladder.chosen.provenance,
+            provenance=engine.provenance,
         )
 
 
