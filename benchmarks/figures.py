@@ -31,13 +31,14 @@ TABLES = {
     "conversion": conversion.order,
     "gpu-host": gpu_host.share,
     "live": live.real_screens,
+    "glass": live.glass,
     "pipeline": live.pipeline,
     "transport": transport.ages,
     "replay": replay.rates,
 }
 NEEDS = {
     **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),
-    **dict.fromkeys(("screens", "masks", "strips", "conversion", "live"), "UNSPECKLE_DATA"),
+    **dict.fromkeys(("screens", "masks", "strips", "conversion", "live", "glass"), "UNSPECKLE_DATA"),
 }
 
 

@@ -19,7 +19,7 @@ from samples import save_slow_network, save_video
 from watching import metrics, stage
 
 from unspeckle.stream.monitoring.trace import read_trace
-from unspeckle.tools.profiler.analysis import latency_ms
+from unspeckle.tools.profiler.timeline import latency_ms, painted_frames
 
 SCRATCH = tempfile.TemporaryDirectory()
 STATS, TRACE = Path(SCRATCH.name, "stats.json"), Path(SCRATCH.name, "trace")
@@ -68,7 +68,7 @@ def real_screens():
 
 def pipeline():
     yield "Case", "Result"
-    for cases in (rates, browser, slow, hog, faults, profiler, soak):
+    for cases in (rates, slow, hog, faults, profiler, soak):
         yield from cases()
 
 
@@ -81,18 +81,44 @@ def rates():
     yield "From the command to the first frame", f"{read_trace(TRACE)[0].stamps_ns['sink'] / 1e9 - started:.1f} s"
 
 
-def browser():
+def glass(seconds=12):
+    """The phantom, and two colour screens: one has grey tissue with Doppler, and the other tinted tissue."""
     from playwright.sync_api import sync_playwright
 
+    yield (
+        *("Source, at 30 fps", "To paint, p50, ms", "p95", "To the sinks, p50", "By `prssd`", "Painted"),
+        *("CPU for a frame, ms: display", "Chromium"),
+    )
+    sources = {"The phantom": "phantom"}
+    for name, clip in (("Liver and Doppler on a 1080p screen", LIVER), ("Tinted lung on a 1080p screen", TINTED)):
+        sources[name] = save_video(Path(SCRATCH.name, f"{clip}.mp4"), big_screen(clip), crf=16)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=need_program("chromium")).new_page()
-        with live("--seconds", 10, "--port", 0, "--no-open", to="browser") as process:
-            page.goto(viewer_url(process))
-            process.wait()
-    yield (
-        "From capture to paint, in headless Chromium",
-        "p50 {p50} ms, p95 {p95} ms".format_map(read_stats(STATS)["paint_ms"]),
-    )
+        for name, source in sources.items():
+            options = ("--loop", "--fps", 30, "--seconds", seconds, "--port", 0, "--no-open", "--trace", TRACE)
+            with live(source, *options, to="browser") as process:
+                page.goto(viewer_url(process))
+                page.locator("#picture").wait_for()
+                chromium = [each for each in psutil.Process().children(recursive=True) if "chrom" in each.name()]
+                loads = cpu_loads([[stage(process, "display")], chromium], seconds / 2)
+                process.wait()
+            stats = read_stats(STATS)
+            times = (stats["paint_ms"]["p50"], stats["paint_ms"]["p95"], stats["latency_ms"]["p50"])
+            counts = (stats["engines"].get("prssd", 0), len(painted_frames(read_trace(TRACE))))
+            shares = (f"{count / stats['captured']:.1%}" for count in counts)
+            yield name, *times, *shares, *(f"{1000 * load / 30:.1f}" for load in loads)
+
+
+def cpu_loads(groups, seconds):
+    """How many cores each group of processes keeps busy."""
+
+    def used_s():
+        return {each.pid: sum(each.info["cpu_times"][:2]) for each in psutil.process_iter(["cpu_times"])}
+
+    before = used_s()
+    time.sleep(seconds)
+    spent_s = {pid: total_s - before.get(pid, 0) for pid, total_s in used_s().items()}
+    return [sum(spent_s.get(each.pid, 0) for each in group) / seconds for group in groups]
 
 
 def slow():

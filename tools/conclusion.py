@@ -20,6 +20,8 @@ def conclude(stats: Path | None, state: RunState, report: Report) -> None:
         filtered = [f"{count} by {name}" for name, count in report.engines.items() if name != UNFILTERED]
         engines = ", ".join([*filtered, f"{report.engines.get(UNFILTERED, 0)} unfiltered"])
         latency = f"; latency p50 {report.latency_ms.p50} ms, p99 {report.latency_ms.p99} ms" if report.shown else ""
+        if report.paint_ms.p50 is not None:
+            latency += f"; to paint p50 {report.paint_ms.p50} ms, p99 {report.paint_ms.p99} ms"
         print(f"Showed {report.shown} of {report.captured} frames ({engines}), {report.late} late{latency}", flush=True)
     for name, count in report.skipped.items():
         print(f"Too slow for {count} frames or messages: {name.replace('_', ' ')}", flush=True)

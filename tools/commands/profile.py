@@ -35,7 +35,7 @@ def profile(
     source: options.Source = "phantom",
     engine: Annotated[list[str] | None, Option(help="Repeat it to sweep.", show_default=DEFAULT_ENGINE)] = None,
     size: Annotated[list[str] | None, Option(help="The phantom's size, like 1280x720. Repeat it to sweep.")] = None,
-    to: Annotated[list[str] | None, Option(help="With browser, its paint is timed too.", show_default="null")] = None,
+    to: Annotated[list[str] | None, Option(help="With browser, the budget runs to paint.", show_default="null")] = None,
     filtering: options.Filtering,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     fallback: options.Fallback = False,
@@ -72,6 +72,8 @@ def profile(
             label += f", which ran as {' and '.join(statistics.engines)}"
         runs.append(analyse(label, statistics, trace, is_to_filter, engines))
         traces[label] = trace
+        if "browser" in (to or [usual_sink]) and not runs[-1].painted_ms:
+            print("No tab painted a frame, so this run is judged only as far as the sinks. Open the viewer in time.")
     without_paths = replace(filtering, scanner=None, mask=Path(filtering.mask).name if filtering.mask else None)
     runtimes = " and ".join(sorted({run.statistics.runtime for run in runs}))
     settings = {

@@ -13,7 +13,8 @@ from rich.table import Table
 from ...engines.errors import UnspeckleError
 from ...engines.storage.atomic import write_atomically
 from ...stream.monitoring.trace import Painted, Shown
-from ..profiler.analysis import Moment, Profile, Run, Spread, dropped_frames, latency_ms
+from ..profiler.analysis import Profile, Run, Spread
+from ..profiler.timeline import Moment, dropped_frames, judged_frames, latency_ms, painted_frames, shown_frames
 from .pages import is_rendered, render
 
 Traces = Mapping[str, Sequence[Shown | Painted]]
@@ -34,9 +35,10 @@ STAGES = {
     "post": "Blending the result into the frame",
     "to_display": "The way to the display",
     "sink": "Handing the frame to the sinks",
-    "encode": "Packing it for the browser, after the budget's end",
-    "paint": "Drawing it in the browser, after the budget's end",
-    "capture to sink": "All stages within the budget, for the frames that were shown",
+    "encode": "Packing it for the browser",
+    "paint": "Waiting for the tab, the way there, and drawing it",
+    "capture to sink": "All stages up to the sinks, for the frames that were shown",
+    "capture to paint": "All stages, for the frames that a tab painted",
     "the same, with drops": "A dropped frame counts too, until a newer one is shown. Its p99 decides the verdict",
 }
 
@@ -74,7 +76,8 @@ def counterpart(run: Run, earlier: Profile | None) -> Run | None:
 
 
 def rows(run: Run) -> dict[str, Spread]:
-    return run.stages_ms | {"capture to sink": run.latency_ms, "the same, with drops": run.due_ms}
+    painted = {"capture to paint": run.painted_ms} if run.painted_ms else {}
+    return run.stages_ms | {"capture to sink": run.latency_ms, **painted, "the same, with drops": run.due_ms}
 
 
 def print_profile(profile: Profile, earlier: Profile | None) -> None:
@@ -105,8 +108,10 @@ def summary(run: Run) -> list[str]:
     verdict = "Within" if run.within_budget else "MISSED"
     unfiltered = f", and {run.unfiltered} of {statistics.shown} frames went out unfiltered" if run.unfiltered else ""
     engines = ", ".join(f"{count} by {name}" for name, count in statistics.engines.items())
+    end = "paint" if run.painted_ms else "the sinks"
     return [
-        f"{verdict} the budget of {statistics.budget_ms:g} ms: p99 with drops is {run.due_ms.p99:.1f} ms{unfiltered}.",
+        f"{verdict} the budget of {statistics.budget_ms:g} ms, from capture to {end}: "
+        f"p99 with drops is {run.due_ms.p99:.1f} ms{unfiltered}.",
         f"Shown: {statistics.shown} of {statistics.captured} ({engines}). Dropped: {drops}.",
         f"Worst: frame {worst.number} at {worst.at_s:.2f} s took {worst.latency_ms:.1f} ms, "
         f"{worst.stages_ms[slowest]:.1f} of them in {slowest}.",
@@ -118,16 +123,13 @@ def perfetto_events(traces: Traces) -> list[dict[str, object]]:
     """In the Trace Event format: a process for each run, and a track for each stage."""
     events: list[dict[str, object]] = []
     for process, (name, trace) in enumerate(traces.items(), 1):
-        frames = [record for record in trace if isinstance(record, Shown)]
+        frames = shown_frames(trace)
         tracks: dict[str, int] = {}
-        painted = {record.number: record.paint_ms for record in trace if isinstance(record, Painted)}
+        painted = {frame.number: frame for frame in painted_frames(trace)}
         events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": name}})
         for frame in frames:
             start_ns = frame.captured_ns
-            stamps_ns = dict(frame.stamps_ns)
-            if frame.number in painted:
-                stamps_ns["paint"] = max(stamps_ns["sink"], frame.captured_ns + round(painted[frame.number] * 1e6))
-            for stage, end_ns in stamps_ns.items():
+            for stage, end_ns in painted.get(frame.number, frame).stamps_ns.items():
                 place = {"pid": process, "tid": tracks.setdefault(stage, len(tracks) + 1)}
                 times = {"ts": (start_ns - frames[0].captured_ns) / 1e3, "dur": max(0, end_ns - start_ns) / 1e3}
                 events.append({"ph": "X", "name": stage, **place, **times, "args": {"frame": frame.number}})
@@ -139,7 +141,7 @@ def perfetto_events(traces: Traces) -> list[dict[str, object]]:
 
 def _charts(run: Run, trace: Sequence[Shown | Painted]) -> dict[str, object]:
     """Places are in percent of a chart's width and height."""
-    frames = [record for record in trace if isinstance(record, Shown)]
+    frames = judged_frames(trace)
     shown = [Moment(frame.captured_ns, latency_ms(frame)) for frame in frames]
     dropped = dropped_frames(frames)
     top_ms = 1.15 * max(run.statistics.budget_ms, run.due_ms.max)

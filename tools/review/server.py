@@ -16,7 +16,7 @@ from ...engines.catalogue import ENGINES, find_engine
 from ...engines.errors import UnspeckleError
 from ...stream.files import open_recording
 from ...stream.frame import Count, Strength
-from ...stream.sinks.browser.serving import packed
+from ...stream.sinks.browser.packing import Packer
 from ..replay.job import Replayer, ReplaySettings, own_suffix
 from ..replay.manifest import printable
 from .frames import Frames, Setting
@@ -78,7 +78,8 @@ class Review:
         found = await asyncio.wrap_future(self._thread.submit(self._frames.seek, setting, query.frame, PATIENCE_S))
         if isinstance(found, int):
             return web.json_response({"done": found}, status=202)
-        return web.Response(body=packed(found.frame, found.bits, True, {"timeS": found.frame.facts.source_time_s}))
+        facts = {"timeS": found.frame.facts.source_time_s}
+        return web.Response(body=Packer().pack(found.frame, found.bits, True, facts))
 
     async def _export(self, request: web.Request, query: Query, path: Path) -> web.StreamResponse:
         settings = replace(

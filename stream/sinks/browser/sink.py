@@ -36,12 +36,12 @@ class BrowserSink(Sink):
         self.url = viewer_url(host, port, token)
 
         self._newest: Shown | None = None
-        self._tabs: set[Tab] = set()
+        self._tabs: dict[str, Tab] = {}  # by the name that each has given itself
         self._announced = threading.Lock()
         self._worth_waiting = threading.Event()  # cleared when a tab comes, or when none will
         self._loop = asyncio.new_event_loop()
-        app = viewer_app(host, token, "live", [web.get("/frames", self._frames)])
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        app = viewer_app(host, token, "live", [web.get("/frames", self._frames), web.get("/pixels", self._pixels)])
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
         self._loop.call_later(ANNOUNCE_AFTER_S, self._announce)
@@ -59,7 +59,7 @@ class BrowserSink(Sink):
     def show(self, frame: Frame) -> None:
         self._announce()
         self._newest = Shown(frame, time.monotonic_ns(), self._context.statistics.shown)
-        for tab in tuple(self._tabs):
+        for tab in tuple(self._tabs.values()):
             self._loop.call_soon_threadsafe(tab.changed.set)
 
     def close(self) -> None:
@@ -68,7 +68,7 @@ class BrowserSink(Sink):
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _finish(self) -> None:
-        await asyncio.gather(*(tab.end() for tab in self._tabs))
+        await asyncio.gather(*(tab.end() for tab in self._tabs.values()))
         await self._runner.cleanup()
 
     def _announce(self) -> None:
@@ -86,11 +86,17 @@ class BrowserSink(Sink):
     async def _frames(self, request: web.Request) -> web.StreamResponse:
         connection = web.WebSocketResponse(compress=False, max_msg_size=4096, timeout=0.1)
         await connection.prepare(request)
-        tab = Tab(connection, self._context, lambda: self._newest)
-        self._tabs.add(tab)
+        name = request.query.get("tab", "")
+        tab = self._tabs[name] = Tab(connection, self._context, lambda: self._newest)
         self._worth_waiting.clear()
         try:
             await tab.serve()
         finally:
-            self._tabs.discard(tab)
+            self._tabs.pop(name, None)
         return connection
+
+    async def _pixels(self, request: web.Request) -> web.StreamResponse:
+        tab = self._tabs.get(request.query.get("tab", ""))
+        if tab is None:
+            raise web.HTTPNotFound(text="There is no such tab.")
+        return await tab.stream(request)

@@ -1,4 +1,8 @@
-"""The conversation with one open tab. It asks for each frame, so a slow tab skips and never lags."""
+"""The conversation with one open tab. It asks for each frame, so a slow tab skips and never lags.
+
+It talks over a WebSocket, but the frames that it asks for come in one endless HTTP response. That costs the same,
+except under a browser's developer tools or automation, which make a WebSocket's bytes over ten times as dear.
+"""
 
 import asyncio
 import time
@@ -15,12 +19,16 @@ from ....engines.pixels.depth import BitDepth
 from ...frame import Frame, Name, Strength
 from ...monitoring.trace import Painted
 from ..contract import SinkContext
-from .serving import packed
+from .packing import Packer
 
 # How much a frozen page can look back on. It has at least two frames, as it may freeze while one is on its way.
 HISTORY_NS = 5_000_000_000
 HISTORY_BYTES = 128 << 20
 FEWEST_KEPT = 2
+# A browser on this machine takes its time from the worker. So if frames were late while a tab was busy with one, it
+# rests for twice as long. It then disturbs about a third of the frames, which is too few to move the governor.
+REST_PER_WORK = 2
+LONGEST_REST_S = 0.4
 
 
 class Next(msgspec.Struct, tag="next"):
@@ -59,42 +67,64 @@ class Tab:
         self._depth = BitDepth()
         self._sent: deque[Shown] = deque()  # of which a frozen page may want the originals
         self._request: Next | None = None
-        self._asked_ns = 0
-        self._ending = False
+        self._asked_ns = time.monotonic_ns()  # opening the socket counts as the first request
+        self._is_over = False
+        self._sent_at_s = 0.0
+        self._late_before = 0  # the count of late frames when the last one was sent
         self._encode_ms = 0.0
         self.changed = asyncio.Event()
 
     async def serve(self) -> None:
-        sender = asyncio.create_task(self._send_when_due())
         try:
             async for message in self._socket:
                 if message.type is WSMsgType.TEXT:
                     with suppress(msgspec.DecodeError):
                         await self._hear(_messages.decode(message.data))
         finally:
-            sender.cancel()
+            self._is_over = True
+            self.changed.set()
+
+    async def stream(self, request: web.Request) -> web.StreamResponse:
+        """Answers each `Next`. A page ends this while it is hidden, and starts it afresh."""
+        response = web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
+        packer = Packer()
+        self._request = None
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            while await self.changed.wait() and not self._is_over:
+                self.changed.clear()
+                wanted = self._request
+                newest = self._newest()
+                if wanted and newest and newest not in self._sent:
+                    self._request = None
+                    self._remember(newest)
+                    self._late_before = self._context.statistics.late
+                    self._sent_at_s = time.monotonic()
+                    message = self._packed(packer, newest, "next", original=wanted.original)
+                    self._encode_ms = 1000 * (time.monotonic() - self._sent_at_s)
+                    await response.write(message)
+        return response
 
     async def end(self) -> None:
         """Leaves the page with the last frame, in a form that serves every view."""
-        self._ending = True
         with suppress(ConnectionError):
-            last = self._newest()
-            if self._asked_ns and last:
-                await self._send(last, "end", original=True)
+            if last := self._newest():
+                await self._socket.send_bytes(self._packed(Packer(), last, "end", original=True))
             await self._socket.close()
 
     async def _hear(self, message: Next | Again | Choose) -> None:
         if isinstance(message, Choose):
             self._context.choose(message.engine, message.strength)
         elif isinstance(message, Next):
+            self._asked_ns = time.monotonic_ns()
             if message.paint_ms is not None:
                 self._record_paint(message.paint_ms)
+                await self._make_way_for_late_frames()
             self._request = message
-            self._asked_ns = time.monotonic_ns()
             self.changed.set()
         else:
             for shown in [shown for shown in self._sent if shown.frame.facts.tally.captured == message.number]:
-                await self._send(shown, "again", original=True)
+                await self._socket.send_bytes(self._packed(Packer(), shown, "again", original=True))
 
     def _record_paint(self, paint_ms: float) -> None:
         self._context.statistics.paint.add(paint_ms)
@@ -102,16 +132,9 @@ class Tab:
             number = self._sent[-1].frame.facts.tally.captured
             self._context.trace.add(Painted(number, self._encode_ms, paint_ms))
 
-    async def _send_when_due(self) -> None:
-        with suppress(ConnectionError):
-            while await self.changed.wait() and not self._ending:
-                self.changed.clear()
-                request = self._request
-                newest = self._newest()
-                if request and newest and newest not in self._sent:
-                    self._request = None
-                    self._remember(newest)
-                    await self._send(newest, "next", original=request.original)
+    async def _make_way_for_late_frames(self) -> None:
+        if self._context.statistics.late > self._late_before:
+            await asyncio.sleep(min(LONGEST_REST_S, REST_PER_WORK * (time.monotonic() - self._sent_at_s)))
 
     def _remember(self, newest: Shown) -> None:
         self._sent.append(newest)
@@ -122,11 +145,10 @@ class Tab:
                 break
             self._sent.popleft()
 
-    async def _send(self, shown: Shown, why: str, *, original: bool) -> None:
+    def _packed(self, packer: Packer, shown: Shown, why: str, *, original: bool) -> bytes:
         frame = shown.frame
         facts = frame.facts
         statistics = self._context.statistics
-        started = time.monotonic()
         more = {
             "why": why,
             "serial": shown.serial,
@@ -138,5 +160,4 @@ class Tab:
             "dropped": dict(statistics.counter.dropped),
             "failures": statistics.failures,
         }
-        await self._socket.send_bytes(packed(frame, self._depth.follow(frame.pixels, facts.used_bits), original, more))
-        self._encode_ms = 1000 * (time.monotonic() - started)
+        return packer.pack(frame, self._depth.follow(frame.pixels, facts.used_bits), original, more)

@@ -95,6 +95,7 @@ def test_strength_and_engine_change_live(watch, scanner, tmp_path):
     assert live.wait(10) == 0
     stats = read_stats(tmp_path / "stats.json")
     assert {"prssd", "none"} <= set(stats["engines"])
+    assert f"to paint p50 {stats['paint_ms']['p50']} ms" in live.stdout.read()
     assert stats["paint_ms"]["p50"] > 0
 
 

@@ -17,7 +17,7 @@ from unspeckle.stream.igtl.framing import read_messages
 from unspeckle.stream.igtl.image import decode_image
 from unspeckle.stream.monitoring.drop_counter import DropCounter
 from unspeckle.stream.monitoring.statistics import Statistics
-from unspeckle.stream.monitoring.trace import Shown
+from unspeckle.stream.monitoring.trace import Painted, Shown
 from unspeckle.stream.sources.timecode import read_time_ms, with_time
 from unspeckle.tools.profiler.analysis import Profile, analyse
 from unspeckle.tools.reports.profile import foreign_files, write_reports
@@ -57,6 +57,29 @@ def test_one_stall_cannot_hide_in_the_percentiles(stage):
     result = analyse("", REPORT, [*map(frame, range(100)), frame(100, **{stage: 1000}), *after])
     assert result.latency_ms.p99 < 33 < 800 < result.due_ms.p99
     assert (result.within_budget, result.bottleneck, result.worst.number) == (False, stage, 100)
+
+
+def test_a_slow_tab_misses_the_budget_and_is_blamed():
+    frames = [frame(0, masks=300), *map(frame, range(1, 300))]
+    quick = analyse("", REPORT, [*frames, *(Painted(number, 1, 25) for number in range(1, 299))])
+    assert (quick.within_budget, quick.painted_ms.p50) == (True, 25)
+    slow = [Painted(number, 1, 160) for number in range(0, 300, 8)]
+    skipping = [Painted(number, 1, 25) for number in range(1, 300, 2)]
+    hung = [Painted(number, 1, 25) for number in range(1, 100)]
+    for paints in (slow, skipping, hung):
+        result = analyse("", REPORT, [*frames, *paints])
+        assert (result.within_budget, result.bottleneck) == (False, "paint")
+
+
+def test_the_stage_that_made_most_frames_late_is_blamed_and_not_the_longest_or_the_first():
+    frames = [frame(0, masks=300), *(frame(number, to_display=22 * (number % 30 == 0)) for number in range(1, 300))]
+    assert analyse("", REPORT, frames).bottleneck == "to_display"
+
+
+def test_a_wait_for_the_worker_is_put_down_to_what_it_was_doing():
+    waits_ms = {50: 0, 51: 32, 52: 24}  # behind frame 50
+    frames = [frame(number, inference=40 * (number == 50), to_worker=waits_ms.get(number, 0)) for number in range(100)]
+    assert analyse("", REPORT, frames).bottleneck == "inference"
 
 
 def test_the_report_draws_the_dropped_frames_that_decide_its_verdict(tmp_path, browser):
@@ -141,8 +164,10 @@ def test_the_browser_s_paint_is_a_stage(start, browser, tmp_path, monkeypatch):
     with closing(browser.new_page()) as page:
         profile = start("profile", "-o", tmp_path, "--to", "browser", *light)
         page.goto(viewer_url(profile))
-        stages = wait_for_profile(profile, tmp_path)["runs"][0]["stages_ms"]
-    assert stages["paint"]["p50"] > 0 < stages["encode"]["p50"]
+        result = wait_for_profile(profile, tmp_path)["runs"][0]
+    assert result["stages_ms"]["paint"]["p50"] > 0 < result["stages_ms"]["encode"]["p50"]
+    assert result["due_ms"]["max"] >= result["painted_ms"]["max"]
+    assert "from capture to paint" in (tmp_path / "report.html").read_text()
 
 
 def test_the_time_code_survives_a_camera():

@@ -1,43 +1,77 @@
-// The connection to the display stage. It asks for one frame at a time, so nothing queues.
+// The connection to the display stage, whose end of it is tab.py. It asks for one frame at a time, so nothing queues.
 
-import { unpack } from "./frames.js";
+import { framesIn, unpack } from "./frames.js";
 
 const RECONNECT_MS = 500;
 
 export class Feed {
   state = "connecting"; // or open, lost, ended
   #socket;
+  #name;
+  #stream = null; // what aborts the response that brings the frames
   #askedAt = 0;
-  #waiting = false;
+  #mayAsk = false;
 
-  constructor({ onOpen, onFrame }) {
+  // `onReady` is called whenever frames can be asked for again.
+  constructor({ onOpen, onReady, onFrame }) {
     this.onOpen = onOpen;
+    this.onReady = onReady;
     this.onFrame = onFrame;
     this.#connect();
+    // A browser has only six connections to a server, so tabs that are left in the background must hold none.
+    document.addEventListener("visibilitychange", () => this.#followVisibility());
   }
 
   #connect() {
-    const socket = new WebSocket(new URL("frames", location.href.replace(/^http/, "ws")));
+    this.#name = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const socket = new WebSocket(new URL(`frames?tab=${this.#name}`, location.href.replace(/^http/, "ws")));
     this.#socket = socket;
+    this.#askedAt = performance.now();
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
       this.state = "open";
-      this.#waiting = false;
       this.onOpen();
+      this.#followVisibility();
     };
-    socket.onmessage = (event) => this.onFrame(this.#parse(event.data));
+    socket.onmessage = (event) => this.#deliver(unpack(event.data));
     socket.onclose = () => {
       if (this.state === "open") this.state = "lost";
+      this.#followVisibility();
       setTimeout(() => this.#connect(), RECONNECT_MS);
     };
   }
 
-  #parse(buffer) {
-    const frame = unpack(buffer);
+  #followVisibility() {
+    this.#stream?.abort();
+    this.#mayAsk = false;
+    if (this.state !== "open" || document.hidden) return;
+    this.#stream = new AbortController();
+    this.#receive(this.#stream.signal);
+  }
+
+  async #receive(signal) {
+    const socket = this.#socket;
+    try {
+      const reply = await fetch(`pixels?tab=${this.#name}`, { signal });
+      if (!reply.ok) return;
+      this.#mayAsk = true;
+      this.onReady();
+      for await (const frame of framesIn(reply.body)) {
+        if (signal.aborted || this.state !== "open") return;
+        this.#mayAsk = true;
+        this.#deliver(frame);
+      }
+    } catch (error) {
+      if (!signal.aborted) console.warn("The frames have stopped:", error);
+    } finally {
+      if (!signal.aborted) setTimeout(() => socket.close(), RECONNECT_MS); // the last frame may be on its way there
+    }
+  }
+
+  #deliver(frame) {
     frame.capturedAt = this.#askedAt + frame.capturedAfterAskMs;
-    if (frame.why === "next") this.#waiting = false;
     if (frame.why === "end") this.state = "ended";
-    return frame;
+    this.onFrame(frame);
   }
 
   #send(message) {
@@ -45,8 +79,8 @@ export class Feed {
   }
 
   next(original, paintMs = null) {
-    if (this.#waiting || this.#socket.readyState !== WebSocket.OPEN) return;
-    this.#waiting = true;
+    if (!this.#mayAsk) return;
+    this.#mayAsk = false;
     this.#askedAt = performance.now();
     this.#send({ type: "next", original, paint_ms: paintMs });
   }

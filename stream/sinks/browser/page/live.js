@@ -17,14 +17,13 @@ const warnings = new Warnings(matchMedia("(pointer: coarse)").matches ? "tap Res
 const screen = new Screen(refresh);
 const settings = new Settings((change) => feed.choose(change));
 const timeline = new Timeline(lookBack);
-const feed = new Feed({ onOpen: startAfresh, onFrame: receive });
+const feed = new Feed({ onOpen: startAfresh, onReady: askForNext, onFrame: receive });
 let history = []; // as far back as the display keeps the originals
 let isFrozen = false;
 
 function startAfresh() {
   for (const frame of history) frame.isForgotten = true;
   meters.interrupt();
-  askForNext();
 }
 
 function askForNext(paintMs) {

@@ -1,4 +1,4 @@
-// Draws a frame in one of the views, pixel for pixel.
+// Draws a frame in one of the views, pixel for pixel. Tiles that are on the canvas already are left alone.
 
 import { clamp } from "./page.js";
 
@@ -7,30 +7,46 @@ const OPAQUE = 0xff000000;
 
 export class Picture {
   #image;
+  #drawn = null;
 
   constructor(canvas) {
     this.canvas = canvas;
     this.context = canvas.getContext("2d", { alpha: false });
+    canvas.addEventListener("contextrestored", () => this.context.putImageData(this.#image, 0, 0));
   }
 
   draw(frame, view, split) {
-    const { width, height } = frame;
+    const { width, height, tilePx, filtered } = frame;
     if (this.#image?.width !== width || this.#image?.height !== height) {
       Object.assign(this.canvas, { width, height });
       this.#image = new ImageData(width, height);
+      this.#drawn = null;
     }
-    const out = new Uint32Array(this.#image.data.buffer);
-    if (view === "residual") {
-      residual(out, frame);
-    } else {
-      const edge = Math.round(shareOfOriginal(view, split) * width);
-      for (let row = 0; row < width * height; row += width) {
-        copy(out, frame.original, frame.channels, row, row + edge);
-        copy(out, frame.filtered, frame.channels, row + edge, row + width);
+    const edge = Math.round(shareOfOriginal(view, split) * width);
+    const original = view === "filtered" ? filtered : frame.original;
+    const isSameView = this.#drawn?.view === view && this.#drawn.edge === edge && view !== "mask";
+    const before = isSameView ? this.#drawn : { filtered: [], original: [] };
+    this.#drawn = { view, edge, filtered, original };
+
+    const out = { pixels: new Uint32Array(this.#image.data.buffer), width };
+    const dirty = { left: width, top: height, right: 0, bottom: 0 };
+    for (let top = 0, index = 0; top < height; top += tilePx) {
+      for (let left = 0; left < width; left += tilePx, index++) {
+        if (filtered[index] === before.filtered[index] && original[index] === before.original[index]) continue;
+        const place = { left, top, right: Math.min(width, left + tilePx), bottom: Math.min(height, top + tilePx) };
+        if (view === "residual") {
+          residual(out, place, original[index], filtered[index]);
+        } else {
+          const middle = clamp(edge, left, place.right);
+          copy(out, place, original[index], left, middle);
+          copy(out, place, filtered[index], middle, place.right);
+        }
+        extend(dirty, place);
       }
     }
     if (view === "mask" && frame.box) tintTissue(this.#image.data, frame);
-    this.context.putImageData(this.#image, 0, 0);
+    const { left, top, right, bottom } = dirty;
+    if (right > left) this.context.putImageData(this.#image, 0, 0, left, top, right - left, bottom - top);
   }
 }
 
@@ -40,12 +56,39 @@ function shareOfOriginal(view, split) {
   return view === "original" ? 1 : 0;
 }
 
-function copy(out, pixels, channels, from, to) {
-  if (channels === 1) {
-    for (let i = from; i < to; i++) out[i] = OPAQUE | (pixels[i] * 0x010101);
-  } else {
-    for (let i = from, j = 3 * from; i < to; i++, j += 3) {
-      out[i] = OPAQUE | pixels[j] | (pixels[j + 1] << 8) | (pixels[j + 2] << 16);
+function extend(box, { left, top, right, bottom }) {
+  box.left = Math.min(box.left, left);
+  box.top = Math.min(box.top, top);
+  box.right = Math.max(box.right, right);
+  box.bottom = Math.max(box.bottom, bottom);
+}
+
+// The part of a tile that lies between two columns of the picture.
+function copy({ pixels, width }, { left, top, bottom }, { bytes, start, stride, channels }, fromX, toX) {
+  if (fromX === toX) return;
+  for (let y = top; y < bottom; y++) {
+    let from = start + (y - top) * stride + (fromX - left) * channels;
+    const end = y * width + toX;
+    if (channels === 1) {
+      for (let to = y * width + fromX; to < end; to++, from++) pixels[to] = OPAQUE | (bytes[from] * 0x010101);
+    } else {
+      for (let to = y * width + fromX; to < end; to++, from += 3) {
+        pixels[to] = OPAQUE | bytes[from] | (bytes[from + 1] << 8) | (bytes[from + 2] << 16);
+      }
+    }
+  }
+}
+
+// Of colour, green stands for brightness.
+const firstBrightness = ({ start, stride, channels }, row) => start + row * stride + (channels === 3 ? 1 : 0);
+
+function residual({ pixels, width }, { left, top, right, bottom }, original, filtered) {
+  for (let y = top; y < bottom; y++) {
+    let inOriginal = firstBrightness(original, y - top);
+    let inFiltered = firstBrightness(filtered, y - top);
+    for (let x = left; x < right; x++, inOriginal += original.channels, inFiltered += filtered.channels) {
+      const grey = 128 + RESIDUAL_GAIN * (original.bytes[inOriginal] - filtered.bytes[inFiltered]);
+      pixels[y * width + x] = OPAQUE | (clamp(grey, 0, 255) * 0x010101);
     }
   }
 }
@@ -59,14 +102,5 @@ function tintTissue(rgba, { width, box: [left, top, boxWidth, boxHeight], tissue
       rgba[at + 1] = 0.8 * rgba[at + 1] + 50;
       rgba[at + 2] *= 0.7;
     }
-  }
-}
-
-function residual(out, { original, filtered, channels }) {
-  // Of colour, green stands for brightness.
-  const green = channels === 3 ? 1 : 0;
-  for (let i = 0, j = green; i < out.length; i++, j += channels) {
-    const grey = 128 + RESIDUAL_GAIN * (original[j] - filtered[j]);
-    out[i] = OPAQUE | (Math.min(255, Math.max(0, grey)) * 0x010101);
   }
 }
