@@ -44,6 +44,25 @@ def address():
 
 
 @pytest.fixture
+def hosts():
+    """Two network namespaces with a cable between them. Gives the prefix that runs a command in each."""
+    ip, names = need_program("ip"), [f"unspeckle-{os.getpid()}-{side}" for side in "ab"]
+    if subprocess.run([ip, "netns", "add", names[0]], capture_output=True).returncode:
+        lacking("making network namespaces needs root")
+    try:
+        commands = [f"netns add {names[1]}", f"-n {names[0]} link add cable type veth peer cable netns {names[1]}"]
+        for number, name in enumerate(names, 1):
+            commands += [f"-n {name} addr add 10.77.0.{number}/24 dev cable", f"-n {name} link set cable up"]
+            commands.append(f"-n {name} link set lo up")
+        for command in commands:
+            subprocess.run([ip, *command.split()], check=True)
+        yield [[ip, "netns", "exec", name] for name in names]
+    finally:
+        for name in names:
+            subprocess.run([ip, "netns", "delete", name])
+
+
+@pytest.fixture
 def start():
     """Starts `unspeckle` commands, and leaves none behind."""
     started = []

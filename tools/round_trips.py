@@ -11,7 +11,7 @@ import numpy as np
 from ..engines.errors import UnspeckleError
 from ..engines.pixels.arrays import Pixels
 from ..stream.files import open_recording, write_recording
-from ..stream.files.contract import Origin, TransferSyntax
+from ..stream.files.contract import DEFAULT_SYNTAX, Origin, TransferSyntax
 from ..stream.files.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 if TYPE_CHECKING:  # each library is imported within its check, so that a broken one fails only that
@@ -81,7 +81,7 @@ def _round_trip(write: Writer) -> None:
         raise ValueError(f"the picture comes back {error:.0f} grey levels off")
 
 
-def _write(path: Path, suffix: str, syntax: TransferSyntax = "jpeg-ls") -> None:
+def _write(path: Path, suffix: str, syntax: TransferSyntax = DEFAULT_SYNTAX) -> None:
     """As `replay` does, from a source of the kind that this output needs."""
     if suffix == ".dcm":
         source = path.with_name("source.dcm")

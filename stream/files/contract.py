@@ -19,7 +19,8 @@ CONVERT = "convert it to DICOM, MP4, MKV, PNG or TIFF"
 TRANSPOSING_ORIENTATIONS = (5, 6, 7, 8)  # the values of Exif's and TIFF's tag for which the stored rows are columns
 
 Fields = Literal["progressive", "interlaced", "unknown"]  # grabbers seldom say
-TransferSyntax = Literal["jpeg-ls", "jpeg-2000", "rle", "uncompressed"]  # all are lossless
+TransferSyntax = Literal["rle", "jpeg-ls", "jpeg-2000", "uncompressed"]  # all are lossless
+DEFAULT_SYNTAX: TransferSyntax = "rle"  # the one that the standard's ultrasound profile obliges readers to take
 
 
 class NotAScanError(UnspeckleError):
@@ -41,6 +42,7 @@ class Picture:
     fields: Fields = "progressive"
     spacing: Spacing = UNKNOWN_SPACING
     source_time_s: float | None = None  # on the scanner's own clock, if the file has that
+    source_digest: bytes = b""  # of a DICOM object's own frames up to this one
 
     @classmethod
     def from_channels(cls, channels: Pixels, time_s: float) -> "Picture":
@@ -67,6 +69,7 @@ class Recording(ABC):
     frame_count: int | None = None
     hints: tuple[DeclaredRegion, ...] = ()
     is_volume = False  # its frames are slices in space, with no order in time
+    provenance = ""  # the text in the place where our own outputs say how they were made
 
     @abstractmethod
     def pictures(self) -> Iterator[Picture]:
@@ -138,7 +141,7 @@ class Origin:
     recording: Recording
     description: str = "unspeckle"  # of the processing, in one line
     is_comparison: bool = False
-    transfer_syntax: TransferSyntax = "jpeg-ls"  # for DICOM
+    transfer_syntax: TransferSyntax = DEFAULT_SYNTAX  # for DICOM
     frames: range | None = None  # of the recording, if not all are written
 
     @property

@@ -1,5 +1,6 @@
 """Reads ultrasound DICOM files."""
 
+import hashlib
 import math
 import warnings
 from collections.abc import Iterator
@@ -19,20 +20,22 @@ from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import Box, DeclaredRegion
 from ...engines.pixels.arrays import check_size
 from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, aspect_of, damaged, rate_of
-from .dicom_pixels import PHOTOMETRICS, decoded_frames
+from .dicom_pixels import PHOTOMETRICS, VOLUMES_REMEDY, decoded_frames, transfer_syntax
 from .dicom_spacing import spacing_of
 
 # Scanners bend the standard all the time, and pydicom's warnings about that can quote patient fields.
 warnings.filterwarnings("ignore", module="pydicom")
 
 _MAY_BE_ULTRASOUND = ("US", "IVUS", "EC", "CD", "DD", "BDUS", "OT", "SC", "")
-_SYNTAXES = (
+READABLE_SYNTAXES = (
     *uid.UncompressedTransferSyntaxes,
     uid.RLELossless,
     *uid.JPEGTransferSyntaxes,
     *uid.JPEGLSTransferSyntaxes,
     *uid.JPEG2000TransferSyntaxes,
+    *uid.MPEGTransferSyntaxes,
 )
+_PHILIPS_VOLUMES = "1.2.840.113543.6.6.1.3.10002"  # the SOP class of QLAB's "Cartesian DICOM"
 _EXPORT = "export it as uncompressed 8 or 16 bit grey or RGB"
 _MOST_REGIONS = 32
 _TWO_DIMENSIONAL, _M_MODE, _SPECTRAL = 1, 2, 3  # Region Spatial Format. Not an ECG's, which is drawn over tissue.
@@ -46,6 +49,10 @@ class DicomFile(Recording):
         self.path = path
         with self._reading():
             self.header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            self.syntax = transfer_syntax(self.header)
+            self.class_uid = self._uid("SOPClassUID")
+            self.instance_uid = self._uid("SOPInstanceUID")
+            self.provenance = str(self._value("DerivationDescription") or "")
             self._check_kind()
             self._check_encoding()
             check_size(self.header.Columns, self.header.Rows, path)
@@ -70,9 +77,16 @@ class DicomFile(Recording):
         except Exception as error:  # pydicom and its codecs raise all kinds on a bad file
             raise damaged(self.path, error) from error
 
+    def _uid(self, keyword: str) -> uid.UID:
+        """The file's own header repeats the class and the instance."""
+        return uid.UID(str(self._value(keyword) or self.header.file_meta.get(f"MediaStorage{keyword}") or ""))
+
     def _check_kind(self) -> None:
         header = self.header
-        sop_class = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+        sop_class = self.class_uid
+        if sop_class == _PHILIPS_VOLUMES:
+            cause = f"{self.path} is a 3-D or 4-D export, whose frames are volumes, which unspeckle does not read"
+            raise UnspeckleError(cause, VOLUMES_REMEDY)
         modality = str(header.get("Modality") or "")
         is_ultrasound_class = "Ultrasound" in sop_class.name or " US " in sop_class.name
         promises_image = "Rows" in header or "Image" in sop_class.name
@@ -89,10 +103,10 @@ class DicomFile(Recording):
 
     def _check_encoding(self) -> None:
         header = self.header
-        syntax = header.file_meta.get("TransferSyntaxUID")
+        syntax = self.syntax
         if syntax in uid.MPEGTransferSyntaxes:
             return
-        if syntax and syntax not in _SYNTAXES:
+        if syntax not in READABLE_SYNTAXES:
             raise UnspeckleError(f"{self.path} is stored as {syntax.name}, which unspeckle does not read", _EXPORT)
         if header.PhotometricInterpretation not in PHOTOMETRICS or header.BitsAllocated not in (8, 16):
             form = f"{header.BitsAllocated}-bit {str(header.PhotometricInterpretation)[:16]}"
@@ -100,10 +114,9 @@ class DicomFile(Recording):
 
     def _check_length(self) -> None:
         """Before anything is allocated for what the header claims."""
-        syntax = self.header.file_meta.get("TransferSyntaxUID")
         stated_bytes = get_expected_length(self.header)
         file_bytes = self.path.stat().st_size
-        is_plain = not syntax or (syntax.is_transfer_syntax and not (syntax.is_compressed or syntax.is_deflated))
+        is_plain = not (self.syntax.is_compressed or self.syntax.is_deflated)
         has_room_for_frames = 0 < (self.frame_count or 0) <= file_bytes
         if not has_room_for_frames or (is_plain and stated_bytes > file_bytes):
             cause = f"its header states {self.frame_count} frames in {stated_bytes} bytes, and it has {file_bytes}"
@@ -146,6 +159,7 @@ class DicomFile(Recording):
 
     def pictures(self) -> Iterator[Picture]:
         read = 0
+        digest = hashlib.sha256()
         stored_bits = self.header.get("BitsStored") or 16
         bits = max(stored_bits, 8) if stored_bits < 16 else None  # many files state 16 whatever they hold
         sizes = self._numbers("PixelAspectRatio") or self._numbers("PixelSpacing")  # down, then across
@@ -155,7 +169,9 @@ class DicomFile(Recording):
                     raise damaged(self.path, f"it has more than the {read} frames that it states")
                 time_s = self.times_s[read] if self.times_s else read / (self.fps or ASSUMED_FPS)
                 aspect = aspect_of(width=sizes[1], height=sizes[0]) if len(sizes) == 2 else picture.pixel_aspect
-                yield replace(picture, time_s=time_s, bits=bits, pixel_aspect=aspect, spacing=self._spacing)
+                digest.update(picture.pixels.data)
+                picture = replace(picture, time_s=time_s, bits=bits, pixel_aspect=aspect, spacing=self._spacing)
+                yield replace(picture, source_digest=digest.digest())
                 read += 1
         if read != self.frame_count:
             raise damaged(self.path, f"it has {read} of {self.frame_count} frames")

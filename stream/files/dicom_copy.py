@@ -1,4 +1,4 @@
-"""Copies a DICOM header into explicit little endian, with each value's own bytes.
+"""Copies a DICOM header into little endian, with each value's own bytes.
 
 Decoding and encoding again would destroy text that is not in the stated character set, and fail on any bad value.
 """
@@ -34,7 +34,7 @@ _STALE = (
 )
 
 
-def copied(source: Dataset) -> Dataset:
+def copied(source: Dataset, is_implicit: bool = False) -> Dataset:
     """Without private tags, which can hold the unfiltered data. No value of `source` may have been read yet."""
     copy = Dataset()
     for tag in sorted(source.keys()):
@@ -44,14 +44,14 @@ def copied(source: Dataset) -> Dataset:
         vr = _vr(tag, element.VR)
         if vr == "SQ":
             with suppress(Exception):  # what cannot be read could hide private tags
-                copy.add(DataElement(tag, vr, [copied(item) for item in source[tag].value]))
+                copy.add(DataElement(tag, vr, [copied(item, is_implicit) for item in source[tag].value]))
         elif isinstance(element, RawDataElement):
             put(copy, tag, vr, _little_endian_value(element, vr))
         else:
             copy.add(element)
     # So that pydicom writes the bytes as they are.
     characters = copy.get("SpecificCharacterSet")
-    copy.set_original_encoding(False, True, convert_encodings(characters) if characters else default_encoding)
+    copy.set_original_encoding(is_implicit, True, convert_encodings(characters) if characters else default_encoding)
     return copy
 
 

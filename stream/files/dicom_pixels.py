@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pydicom
-from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_fragments, generate_frames, parse_basic_offsets, parse_fragments
 from pydicom.pixels import apply_color_lut, as_pixel_options, convert_color_space, get_decoder
@@ -22,6 +21,7 @@ from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import eight_bit
 from . import jpeg_ls
 from .contract import Picture, as_rgb, eight_bit_palette
+from .dicom_colour import is_ycbcr
 from .jpeg import check_frame
 
 PIXEL_DATA_TAG = (0x7FE0, 0x0010)
@@ -29,20 +29,23 @@ _ITEM_HEAD_BYTES = 8
 _PADDING_BYTES = 4096  # some writers fill up a disk block with zeros
 _YBR = ("YBR_FULL", "YBR_FULL_422")
 PHOTOMETRICS = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR", "RGB", *_YBR, "YBR_ICT", "YBR_RCT")
+VOLUMES_REMEDY = "export a 2-D cine, or each volume as .nrrd"
 
 
 def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
     """Without their times."""
-    syntax = _transfer_syntax(header)
+    syntax = transfer_syntax(header)
     file, length, vr = _pixel_data(path, syntax)
     with file:
         if syntax in uid.MPEGTransferSyntaxes:
             yield from _video_frames(file, header)
             return
         palette = _palette(header) if header.PhotometricInterpretation == "PALETTE COLOR" else None
+        header = _with_true_sampling(header, length)
+        is_ybr = header.PhotometricInterpretation in _YBR
         options = {**as_pixel_options(header), "number_of_frames": 1, "pixel_keyword": "PixelData", "pixel_vr": vr}
         options.pop("extended_offsets", None)
-        frames = _fragmented(file, header, syntax) if syntax.is_encapsulated else _plain(file, length, header)
+        frames = _fragmented(file, header, syntax) if syntax.is_encapsulated else _plain(path, file, length, header)
         for data in frames:
             stored = _decoded(data, syntax, options)
             if stored.dtype.kind not in "ui" or stored.min() < 0:
@@ -52,16 +55,28 @@ def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
                 pixels = np.take(palette, pixels, 0)
             elif header.PhotometricInterpretation == "MONOCHROME1":
                 pixels = (1 << header.BitsStored) - 1 - pixels
-            elif pixels.ndim == 3 and _is_ybr(pixels, header.PhotometricInterpretation in _YBR, syntax):
-                pixels = convert_color_space(pixels, "YBR_FULL", "RGB")
+            elif pixels.ndim == 3:
+                if pixels.dtype == np.uint8:
+                    is_ybr = is_ycbcr(pixels, if_unclear=is_ybr)
+                if is_ybr:
+                    pixels = convert_color_space(pixels, "YBR_FULL", "RGB")
             yield Picture(np.ascontiguousarray(pixels), 0)
 
 
-def _transfer_syntax(header: Dataset) -> uid.UID:
+def transfer_syntax(header: Dataset) -> uid.UID:
     if stated := header.file_meta.get("TransferSyntaxUID"):
         return uid.UID(stated)
     is_implicit, _ = header.original_encoding
     return uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+
+
+def _with_true_sampling(header: Dataset, length: int) -> Dataset:
+    """Programs that decompress a JPEG fill in its halved colour, and often leave the label."""
+    if header.PhotometricInterpretation != "YBR_FULL_422":
+        return header
+    full = copy.deepcopy(header)
+    full.PhotometricInterpretation = "YBR_FULL"
+    return full if 0 <= length - get_expected_length(full) <= _PADDING_BYTES else header
 
 
 def _decoded(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> Pixels:
@@ -89,24 +104,6 @@ def _pixel_data(path: Path, syntax: uid.UID) -> tuple[BinaryIO, int, str]:
     return file, length, "OW" if is_implicit else head[4:6].decode()
 
 
-def _is_ybr(pixels: Pixels, is_stated: bool, syntax: uid.UID) -> bool:
-    """In JPEG, both the label and the markers are often wrong. A screen is mostly grey, and that tells."""
-    if syntax not in uid.JPEGTransferSyntaxes or pixels.dtype != np.uint8:
-        return is_stated
-    sample = pixels[::4, ::4].astype(np.int16)
-    colour_if_rgb = _typical_distance(sample[..., 1:], grey=sample[..., :1])
-    colour_if_ybr = _typical_distance(sample[..., 1:], grey=128)
-    # The label is overruled only where it would make the picture twice as colourful.
-    if is_stated:
-        return colour_if_ybr < 2 * colour_if_rgb
-    return 2 * colour_if_ybr < colour_if_rgb
-
-
-def _typical_distance(channels: NDArray[np.int16], grey: NDArray[np.int16] | int) -> float:
-    """Two levels are added, so that a codec's noise alone never makes one distance twice another."""
-    return float(np.median(abs(channels - grey).max(2))) + 2
-
-
 def _fragmented(file: BinaryIO, header: Dataset, syntax: uid.UID) -> Iterator[bytes]:
     start = file.tell()
     _check_fragments(file)
@@ -126,13 +123,15 @@ def _check_fragments(file: BinaryIO) -> None:
         raise ValueError("it ends within a frame")
 
 
-def _plain(file: BinaryIO, length: int, header: Dataset) -> Iterator[bytes]:
+def _plain(path: Path, file: BinaryIO, length: int, header: Dataset) -> Iterator[bytes]:
     """With wrong rows, columns or frames, plain pixels would still decode: sheared, or with frames lost."""
     start = file.tell()
     stated = get_expected_length(header)
     count = int(header.get("NumberOfFrames") or 1)
-    if header.PhotometricInterpretation == "YBR_FULL_422" and length >= stated * 3 // 2:
-        raise ValueError("it states YBR_FULL_422, and has full colour for each pixel")
+    times, rest = divmod(length, stated)
+    if times > 1 and rest <= 1:  # a whole multiple, padded to an even length
+        cause = f"{path} has {times} times the pixels that its header states, as 3-D and 4-D exports of volumes have"
+        raise UnspeckleError(cause, f"{VOLUMES_REMEDY}, or mend its Number of Frames if it is a cine")
     file.seek(start + stated)
     surplus = file.read(min(max(0, length - stated), _PADDING_BYTES))
     has_pixels_left_over = len(surplus) >= header.Rows and any(surplus)

@@ -1,7 +1,5 @@
 """Writes a despeckled scan as a derived DICOM object, one frame at a time."""
 
-import hashlib
-import struct
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -13,41 +11,20 @@ import numpy as np
 import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.datadict import keyword_for_tag
-from pydicom.encaps import itemize_fragment
-from pydicom.pixels import as_pixel_options, get_encoder
 from pydicom.tag import Tag
 from pydicom.valuerep import is_valid_ds
 
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Layout, Pixels
-from . import jpeg_ls
 from .contract import ASSUMED_FPS, Origin, Picture, of_one_layout
 from .dicom import DicomFile
 from .dicom_copy import copied, put, stored_text
-from .dicom_pixels import PIXEL_DATA_TAG
+from .dicom_encoding import SYNTAXES, TooLargeError, describe_pixels, pixel_data
 
-_LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, *uid.MPEGTransferSyntaxes)
-_MAYBE_LOSSY_SYNTAXES = (uid.JPEG2000, uid.JPEGLSNearLossless, uid.HTJ2K)
-_SYNTAXES = {
-    "jpeg-ls": uid.JPEGLSLossless,
-    "jpeg-2000": uid.JPEG2000Lossless,
-    "rle": uid.RLELossless,
-    "uncompressed": uid.ExplicitVRLittleEndian,
-}
 _FRAME_NUMBERS = ("StartTrim", "StopTrim", "RepresentativeFrameNumber", "FrameNumbersOfInterest", "RWavePointer")
 _FOR_EACH_FRAME = ("FrameTimeVector", "SliceLocationVector", "FrameLabelVector", "PerFrameFunctionalGroupsSequence")
-_UNDEFINED_LENGTH = 0xFFFFFFFF
-_END_OF_ITEMS = struct.pack("<HHI", 0xFFFE, 0xE0DD, 0)
 _LONG_STRING_BYTES = 64
 _SHORT_TEXT_BYTES = 1024
-_DISPLAY_SETTINGS = (
-    "WindowCenter",
-    "WindowWidth",
-    "WindowCenterWidthExplanation",
-    "VOILUTSequence",
-    "PixelPaddingValue",
-)
-_PALETTE_MEANINGS = ("PixelComponent", "TableOf", "NumberOfTable", "PixelValueMapping")  # in a region's calibration
 
 
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
@@ -56,69 +33,49 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
         raise UnspeckleError(
             f"{source.path} is not DICOM, so a .dcm would have no patient or study; write another kind"
         )
-    first = next(pictures)
-    syntax = _SYNTAXES[origin.transfer_syntax]
-    layout = Layout.of(first.pixels)
-    length = layout.nbytes * (origin.frame_count or 1)
-    if length >= _UNDEFINED_LENGTH - 1 and not syntax.is_compressed:
-        raise UnspeckleError(f"{source.path} would be over DICOM's limit of 4 GB uncompressed; choose jpeg-ls")
+    first = latest = next(pictures)
+    syntax = SYNTAXES[origin.transfer_syntax]
     derived = copied(pydicom.dcmread(source.path, stop_before_pixels=True, force=True))
-    _describe_pixels(derived, layout)
-    _describe_series(derived, source, origin)
+    describe_pixels(derived, source, Layout.of(first.pixels), syntax)
+    _describe_series(derived, source, origin, first)
     _describe_derivation(derived, source, origin.description)
     if origin.frames and (source.frame_count or 1) > 1:
         _describe_excerpt(derived, origin.frames)
     derived.file_meta = FileMetaDataset()
     derived.file_meta.TransferSyntaxUID = syntax
-    white = (1 << derived.BitsStored) - 1
-    frames = (np.minimum(picture.pixels, white) for picture in of_one_layout(chain([first], pictures), source.path))
+
+    def frames() -> Iterator[Pixels]:
+        nonlocal latest
+        for picture in of_one_layout(chain([first], pictures), source.path):
+            latest = picture
+            yield picture.pixels
+
     with path.open("wb") as file:
-        derived.save_as(file, enforce_file_format=True)
-        # By hand, as pydicom would want all the frames at once.
-        if syntax.is_compressed:
-            file.write(_pixel_data_head(b"OB", _UNDEFINED_LENGTH) + itemize_fragment(b""))  # no table of offsets
-            for frame in frames:
-                packed = _compressed(frame, derived)
-                file.write(itemize_fragment(packed + bytes(len(packed) % 2)))
-            file.write(_END_OF_ITEMS)
-        else:
-            file.write(_pixel_data_head(b"OB" if layout.bits == 8 else b"OW", length + length % 2))
-            file.writelines(frame.tobytes() for frame in frames)
-            file.write(bytes(length % 2))
+
+        def write_header() -> None:
+            derived.add_new("SOPInstanceUID", "UI", _instance_uid(derived, source, origin, latest))
+            file.seek(0)
+            derived.save_as(file, enforce_file_format=True)
+
+        write_header()
+        try:
+            file.writelines(pixel_data(frames(), derived, syntax))
+        except TooLargeError as error:
+            raise UnspeckleError(f"{source.path}: {error}") from error
+        write_header()  # again, now that all the frames are known. Its length stays the same.
 
 
-def _compressed(frame: Pixels, header: Dataset) -> bytes:
-    syntax = header.file_meta.TransferSyntaxUID
-    if syntax == uid.JPEGLSLossless:
-        return jpeg_ls.encode_frame(frame)
-    options = {**as_pixel_options(header), "number_of_frames": 1}
-    return get_encoder(syntax).encode(frame, **options)
+def _instance_uid(derived: Dataset, source: DicomFile, origin: Origin, last: Picture) -> str:
+    """From all that decides the pixels, and from nothing that changes when the source crosses a network.
 
-
-def _pixel_data_head(vr: bytes, length: int) -> bytes:
-    return struct.pack("<HH2s2xI", *PIXEL_DATA_TAG, vr, length)
-
-
-def _describe_pixels(derived: Dataset, layout: Layout) -> None:
-    was = derived.PhotometricInterpretation
-    derived.Rows, derived.Columns = layout.height, layout.width
-    derived.SamplesPerPixel = layout.channels
-    derived.PhotometricInterpretation = "RGB" if layout.channels == 3 else "MONOCHROME2"
-    derived.BitsStored = 8 if was == "PALETTE COLOR" else min(derived.BitsStored, layout.bits)
-    derived.BitsAllocated = layout.bits
-    derived.HighBit = derived.BitsStored - 1
-    derived.PixelRepresentation = 0
-    if layout.channels == 3:
-        derived.PlanarConfiguration = 0
-    if was == "PALETTE COLOR":
-        for region in derived.get("SequenceOfUltrasoundRegions", []):
-            for tag in [tag for tag in region.keys() if keyword_for_tag(tag).startswith(_PALETTE_MEANINGS)]:  # noqa: SIM118
-                del region[tag]
-    if was in ("MONOCHROME1", "PALETTE COLOR"):  # whose stored values meant something else
-        for keyword in _DISPLAY_SETTINGS:
-            derived.pop(keyword, None)
-        if "PresentationLUTShape" in derived:
-            derived.PresentationLUTShape = "IDENTITY"
+    The source's own UID is not enough, as anonymisers and editors give one UID to different pictures.
+    """
+    identity = f"{source.instance_uid} {derived.SeriesInstanceUID}"
+    form = (derived.Rows, derived.Columns, derived.BitsStored, source.is_volume)
+    regions = [(*region.box, region.is_tissue) for region in source.hints]
+    name = repr((identity, form, regions, last.source_digest.hex(), origin.description))
+    # With its first bit set, the number always has 39 digits.
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int | 1 << 127}"
 
 
 def _code(value: str, meaning: str) -> list[Dataset]:
@@ -129,9 +86,11 @@ def _code(value: str, meaning: str) -> list[Dataset]:
     return [code]
 
 
-def _describe_series(derived: Dataset, source: DicomFile, origin: Origin) -> None:
+def _describe_series(derived: Dataset, source: DicomFile, origin: Origin, first: Picture) -> None:
     """All is computed, and nothing drawn, so that other workers and resumed runs arrive at the same series."""
-    series = stored_text(derived, "SeriesInstanceUID", 64).decode("latin-1") or _file_digest(source.path)
+    series = stored_text(derived, "SeriesInstanceUID", 64).decode("latin-1")
+    if not series:
+        series = f"{source.instance_uid} {first.source_digest.hex()}"
     derived.add_new("SeriesInstanceUID", "UI", _computed_uid(series, origin.description))
     if not stored_text(derived, "StudyInstanceUID", 64):
         derived.add_new("StudyInstanceUID", "UI", _computed_uid(series, "study"))
@@ -151,11 +110,9 @@ def _series_number(header: Dataset, description: str) -> int:
 
 
 def _describe_derivation(derived: Dataset, source: DicomFile, description: str) -> None:
-    header = source.header
     is_cine = (source.frame_count or 1) > 1
     usual_class = uid.UltrasoundMultiFrameImageStorage if is_cine else uid.UltrasoundImageStorage
-    derived.SOPClassUID = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or usual_class
-    derived.add_new("SOPInstanceUID", "UI", uid.generate_uid(None))
+    derived.SOPClassUID = source.class_uid or usual_class
     now = datetime.now()
     derived.add_new("InstanceCreationDate", "DA", now.strftime("%Y%m%d"))
     derived.add_new("InstanceCreationTime", "TM", now.strftime("%H%M%S"))
@@ -163,20 +120,18 @@ def _describe_derivation(derived: Dataset, source: DicomFile, description: str) 
     put(derived, "ImageType", "CS", b"\\".join([b"DERIVED", b"SECONDARY", *further_types]))
     if is_cine and not _complete_timing(derived, source):
         description += f"; no timing in the source, {ASSUMED_FPS:g} frames a second assumed"
+    description = description.removeprefix(f"{source.provenance}; ")  # which is kept below, in its own bytes
     ours = description.encode("ascii", "replace")[: _SHORT_TEXT_BYTES - 2]
     earlier = stored_text(derived, "DerivationDescription", _SHORT_TEXT_BYTES - 2 - len(ours))
     put(derived, "DerivationDescription", "ST", b"; ".join(filter(None, [earlier, ours])))
     derived.DerivationCodeSequence = [*derived.get("DerivationCodeSequence", []), *_code("113087", "Smoothing")]
     derived.pop("SourceImageSequence", None)
-    if source_instance := header.get("SOPInstanceUID") or header.file_meta.get("MediaStorageSOPInstanceUID"):
+    if source.instance_uid:
         reference = Dataset()
         reference.ReferencedSOPClassUID = derived.SOPClassUID
-        reference.ReferencedSOPInstanceUID = source_instance
+        reference.ReferencedSOPInstanceUID = source.instance_uid
         reference.PurposeOfReferenceCodeSequence = _code("121322", "Source image for image processing operation")
         derived.SourceImageSequence = [reference]
-    syntax = header.file_meta.get("TransferSyntaxUID")
-    if syntax in _LOSSY_SYNTAXES or (syntax in _MAYBE_LOSSY_SYNTAXES and not header.get("LossyImageCompression")):
-        derived.LossyImageCompression = "01"
 
 
 def _describe_excerpt(derived: Dataset, frames: range) -> None:
@@ -196,11 +151,6 @@ def _describe_excerpt(derived: Dataset, frames: range) -> None:
 
 def _computed_uid(*parts: str) -> str:
     return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)).int}"
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _complete_timing(derived: Dataset, source: DicomFile) -> bool:

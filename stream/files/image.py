@@ -34,6 +34,7 @@ class ImageFile(Recording):
             self.suffix = _FORMATS.get(image.format or "", ".jpg")
             # A PNG may be animated. A JPEG's further images are thumbnails.
             self.frame_count = getattr(image, "n_frames", 1) if self.suffix == ".png" else 1
+            self.provenance = str(image.info.get("Description") or image.info.get("comment", b"").decode("latin-1"))
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:

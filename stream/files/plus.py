@@ -15,7 +15,7 @@ import numpy as np
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Layout, check_size
 from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, damaged, rate_of
-from .plus_header import BITS, read_header
+from .plus_header import BITS, PROVENANCE_FIELD, read_header
 
 _CHUNK_BYTES = 1 << 16
 _TRANSPOSED_BYTES = 64 << 20
@@ -33,6 +33,7 @@ class PlusFile(Recording):
         self.suffix = self.header.suffix
         block = self.header.block
         fields = self.header.fields
+        self.provenance = fields.get(PROVENANCE_FIELD, "")
         if not block.attached:
             raise UnspeckleError(f"{path} keeps its pixels in another file; save it as one .mha or .nrrd")
         if block.size("z") > 1 and block.size("t") > 1:

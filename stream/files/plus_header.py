@@ -10,6 +10,7 @@ import numpy as np
 from ..spacing import Spacing, stated_size
 from .contract import aspect_of
 
+PROVENANCE_FIELD = "UnspeckleProcessing"
 BITS = {"MET_UCHAR": 8, "MET_USHORT": 16}
 BITS |= dict.fromkeys(("uchar", "unsigned char", "uint8", "uint8_t"), 8)
 BITS |= dict.fromkeys(("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"), 16)

@@ -11,13 +11,12 @@ from pathlib import Path
 from ...engines.pixels.arrays import Layout
 from .contract import Origin, Picture, of_one_layout
 from .plus import PlusFile, transposed
-from .plus_header import NRRD_NAMES, Header
+from .plus_header import NRRD_NAMES, PROVENANCE_FIELD, Header
 
-_DESCRIPTION = "UnspeckleProcessing"
 # Header lines that are written anew. All others are kept word for word.
 _REPLACED = re.compile(
     r"(DimSize|CompressedData(Size)?|(BinaryData|Element)ByteOrderMSB|ElementDataFile) *=|(sizes|encoding|endian):"
-    f"|{_DESCRIPTION}"
+    f"|{PROVENANCE_FIELD}"
 )
 _WINDOW_BITS = {".mha": zlib.MAX_WBITS, ".nrrd": zlib.MAX_WBITS | 16}  # which ask zlib for its own format, or gzip's
 
@@ -129,7 +128,7 @@ def _tracking_fields(origin: Origin, times_s: list[float]) -> dict[str, str]:
 
 def _nrrd_ending(description: str, sizes: list[int], compressed: bool) -> list[str]:
     return [
-        f"{_DESCRIPTION}:={description}",
+        f"{PROVENANCE_FIELD}:={description}",
         f"sizes: {' '.join(map(str, sizes))}",
         "endian: little",
         f"encoding: {'gzip' if compressed else 'raw'}",
@@ -139,7 +138,7 @@ def _nrrd_ending(description: str, sizes: list[int], compressed: bool) -> list[s
 
 def _mha_ending(description: str, sizes: list[int], compressed: bool, block_bytes: int) -> list[str]:
     lines = [
-        f"{_DESCRIPTION} = {description}",
+        f"{PROVENANCE_FIELD} = {description}",
         f"DimSize = {' '.join(map(str, sizes))}",
         "BinaryDataByteOrderMSB = False",
         f"CompressedData = {compressed}",

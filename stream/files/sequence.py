@@ -30,6 +30,7 @@ class ImageSequence(Recording):
         if not self.files:
             raise UnspeckleError(f"no images at {path}; check the folder, and the number of digits in the pattern")
         self.frame_count = len(self.files)
+        self.provenance = open_recording(next(iter(self.files.values()))).provenance
 
     def pictures(self) -> Iterator[Picture]:
         for index, file in enumerate(self.files.values()):

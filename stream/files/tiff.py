@@ -49,6 +49,7 @@ class TiffFile(Recording):
             first = tiff.pages.first
             check_size(first.imagewidth, first.imagelength, path)
             _check_imagej_length(tiff)
+            self.provenance = first.description
             series = tiff.series[0]
             stacked_axes = [
                 axis for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS" and size > 1

@@ -69,6 +69,7 @@ class VideoFile(Recording):
             self._pixel_aspect = _stated_aspect(stream)
             self._fields = _TAGGED_FIELDS.get(stream.metadata.get(FIELDS_TAG, ""), "progressive")
             self._bits = _tagged_bits(stream)
+            self.provenance = container.metadata.get("comment") or container.metadata.get("COMMENT", "")
         self.rotation = 0  # these two are known once the first frame is read
         self.start_s = 0.0
 

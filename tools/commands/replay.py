@@ -13,15 +13,19 @@ from typer import Argument, Option
 
 from ...engines.catalogue import DEFAULT_ENGINE
 from ...engines.errors import UnspeckleError
-from ...stream.files.contract import TransferSyntax
+from ...stream.files import open_recording
+from ...stream.files.contract import DEFAULT_SYNTAX
 from ...stream.files.patterns import is_pattern
+from ...stream.pacs.peers import Destination
 from .. import options
+from ..dicom_options import Sending, Syntax
 from ..extras import require
 from ..replay.batch import Batch
 from ..replay.cluster import cluster_runners
 from ..replay.job import ReplaySettings
 from ..replay.manifest import MANIFEST, printable
-from ..replay.single import replay_one
+from ..replay.own_outputs import OwnOutputs
+from ..replay.single import replay_one, suffix_for
 from ..replay.workers import FileRunner, local_runners
 
 LISTED_FAILURES = 20
@@ -53,7 +57,9 @@ def replay(
         Path | None, Option(dir_okay=False, help="Write where any frame was filtered, as a PNG.")
     ] = None,
     deinterlace: options.Deinterlace = True,
-    transfer_syntax: Annotated[TransferSyntax, Option(help="How DICOM is stored. All are lossless.")] = "jpeg-ls",
+    filter_again: Annotated[bool, Option("--filter-again", help="Also take what unspeckle has filtered.")] = False,
+    transfer_syntax: Syntax = DEFAULT_SYNTAX,
+    sending: Sending,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that this batch did not write.")] = False,
     jobs: Annotated[int | None, Option(min=1, help="Files at a time.", show_default="1, or all of a cluster")] = None,
     cluster: Annotated[str | None, Option(help="Run a folder on Ray: its address, auto or local.")] = None,
@@ -64,34 +70,48 @@ def replay(
         raise UnspeckleError("several engines make several pictures; add --compare, or give one --engine")
     settings = replace(filtering, steps=None).settings(first)
     chosen = _parse_frames(frames) if frames else None
-    order = ReplaySettings(settings, compare, deinterlace, transfer_syntax, tuple(others), chosen)
+    own_outputs: OwnOutputs = "again" if filter_again else "once"
+    order = ReplaySettings(settings, compare, deinterlace, transfer_syntax, tuple(others), chosen, own_outputs)
     if not source.is_dir():
-        _replay_recording(order, source, destination, save_mask, overwrite)
+        _replay_recording(order, source, destination, save_mask, overwrite, sending)
     elif save_mask:
         raise UnspeckleError("--save-mask is for one file, and a folder has many; replay one of them")
     else:
-        _replay_folder(order, source, Path(destination), overwrite, jobs, cluster)
+        _replay_folder(order, source, Path(destination), overwrite, jobs, cluster, sending)
 
 
 def _replay_recording(
-    order: ReplaySettings, source: Path, destination: str, save_mask: Path | None, overwrite: bool
+    order: ReplaySettings, source: Path, destination: str, save_mask: Path | None, overwrite: bool, sending: Sending
 ) -> None:
+    pacs = sending.destination()
     output = Path(destination)
     if destination.endswith(("/", os.sep)) or output.is_dir():
         numbered = is_pattern(source)
         output /= source.name
     else:
         numbered = is_pattern(output)
+    if pacs and suffix_for(open_recording(source), output) != ".dcm":
+        raise UnspeckleError(f"only DICOM can be sent, and {output} would not be; replay DICOM to a .dcm")
     done = replay_one(order, source, output, numbered, save_mask, overwrite)
     line = f"Wrote {done.frames} frame(s) to {output}; {done.share_filtered:.0%} of the picture was filtered"
     if done.note:
         line += f"; {done.note}"
     print(printable(line))
+    if pacs:
+        _send([output], pacs, sending, "mend that, and run it again with --overwrite")
 
 
 def _replay_folder(
-    order: ReplaySettings, source: Path, output: Path, overwrite: bool, jobs: int | None, cluster: str | None
+    order: ReplaySettings,
+    source: Path,
+    output: Path,
+    overwrite: bool,
+    jobs: int | None,
+    cluster: str | None,
+    sending: Sending,
 ) -> None:
+    pacs = sending.destination()
+
     def open_runners(waiting: int) -> AbstractContextManager[Sequence[FileRunner]]:
         if cluster:
             return cluster_runners(order, cluster, min(waiting, jobs or waiting))
@@ -104,7 +124,26 @@ def _replay_folder(
         runtime = order.settings.despeckler().runtime  # so bad settings fail here, once, and not for every file
     batch = Batch(source, output, f"{order.description(runtime)}, DICOM as {order.transfer_syntax}", overwrite)
     batch.run(open_runners)
-    _report(batch, source, output)
+    try:
+        _report(batch, source, output)
+    finally:  # as files that failed do not keep the others from being sent
+        if pacs and batch.outputs:
+            _send(_only_dicom(batch.outputs), pacs, sending, "mend that, and run the same command again")
+
+
+def _only_dicom(files: list[Path]) -> list[Path]:
+    scans = [file for file in files if open_recording(file).suffix == ".dcm"]
+    if not scans:
+        raise UnspeckleError("only DICOM can be sent, and none of the results is; leave out --send")
+    if len(scans) < len(files):
+        print(f"{len(files) - len(scans)} result(s) are not DICOM, and so are not sent")
+    return scans
+
+
+def _send(files: list[Path], pacs: Destination, sending: Sending, remedy: str) -> None:
+    from ..replay.sending import send_files  # only now, as pynetdicom would slow every start
+
+    send_files(files, pacs, sending.own_title, remedy)
 
 
 def _report(batch: Batch, source: Path, output: Path) -> None:
@@ -121,5 +160,7 @@ def _report(batch: Batch, source: Path, output: Path) -> None:
         raise UnspeckleError(
             f"{len(failures)} of {len(batch.entries)} files failed; {output / MANIFEST} has the reasons"
         )
-    if all(entry.outcome == "skipped" for entry in batch.entries):
+    if own := sum(entry.cause == "own output" for entry in batch.entries):
+        print(f"{own} file(s) were skipped, as they have been despeckled already; --filter-again takes them too")
+    elif all(entry.outcome == "skipped" for entry in batch.entries):
         raise UnspeckleError(f"there are no scans in {source}; {output / MANIFEST} says why each file was skipped")

@@ -46,6 +46,12 @@ class Batch:
         self.entries: list[Entry] = []
         self.tally: Counter[str] = Counter()
 
+    @property
+    def outputs(self) -> list[Path]:
+        """Of this run, and those of earlier runs that are still up to date."""
+        written = {entry.path for entry in self.entries if entry.output}
+        return [self._target(file) for file in self._files if self._name(file) in written]
+
     def _walk(self, folder: Path) -> Iterator[Path]:
         """All files, and the folders that are not entered, so that the manifest can say why."""
         for path in folder.iterdir():

@@ -24,9 +24,10 @@ from ...engines.pixels.depth import BitDepth
 from ...engines.settings import Settings
 from ...engines.storage.cache import digest
 from ...stream.files import write_recording
-from ...stream.files.contract import ASSUMED_FPS, Origin, Picture, Recording, TransferSyntax
+from ...stream.files.contract import ASSUMED_FPS, DEFAULT_SYNTAX, Origin, Picture, Recording, TransferSyntax
 from ...stream.files.kinds import WRITERS
 from .filtering import RecordingFilter, side_by_side
+from .own_outputs import OwnOutputs, check_not_own_output, with_history
 
 FRAMES_AHEAD = 3
 
@@ -38,9 +39,10 @@ class ReplaySettings:
     settings: Settings
     compare: bool = False
     deinterlace: bool = True
-    transfer_syntax: TransferSyntax = "jpeg-ls"
+    transfer_syntax: TransferSyntax = DEFAULT_SYNTAX
     other_engines: tuple[str, ...] = ()  # to compare with
     frames: slice | None = None
+    own_outputs: OwnOutputs = "again"
 
     def description(self, runtime: str) -> str:
         """All that decides the pixels. It goes into outputs and manifests."""
@@ -91,13 +93,15 @@ class Replayer:
 
     def origin(self, recording: Recording) -> Origin:
         order = self._order
+        description = self.description
+        check_not_own_output(recording, description, order.own_outputs)
         chosen = None
         if order.frames:
             count = recording.count_frames()
             chosen = range(count)[order.frames]
             if not chosen:
                 raise UnspeckleError(f"{recording.path} has frames 0 to {count - 1} only; give --frames within those")
-        return Origin(recording, self.description, order.compare, order.transfer_syntax, chosen)
+        return Origin(recording, with_history(recording, description), order.compare, order.transfer_syntax, chosen)
 
     def to_file(
         self, recording: Recording, path: Path, suffix: str, advance: Callable[[], None] = lambda: None

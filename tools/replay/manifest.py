@@ -16,6 +16,7 @@ JOURNAL = ".unspeckle-journal"  # a line for each file finished since the manife
 FORMAT_VERSION = 1
 
 Outcome = Literal["despeckled", "unchanged", "skipped", "failed"]
+Cause = Literal["own output", "storage", "crash"]  # those that the node and the summary must tell from the rest
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
@@ -52,14 +53,15 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     source: Fingerprint | None = None
     output: Fingerprint | None = None
     replaced: Fingerprint | None = None  # our earlier output, which a kill or a failure may have left in place
+    cause: Cause | None = None  # of a skip or a failure
 
     @classmethod
-    def failed(cls, reason: str) -> Self:
-        return cls("", "failed", printable(reason))
+    def failed(cls, reason: str, cause: Cause | None = None) -> Self:
+        return cls("", "failed", printable(reason), cause=cause)
 
     @classmethod
-    def skipped(cls, reason: str) -> Self:
-        return cls("", "skipped", printable(reason))
+    def skipped(cls, reason: str, cause: Cause | None = None) -> Self:
+        return cls("", "skipped", printable(reason), cause=cause)
 
     def own_output(self, path: Path) -> Fingerprint | None:
         """The fingerprint of the file at `path`, if the batch wrote it and nobody has edited it."""

@@ -9,7 +9,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.depth import BitDepth
 from ...engines.storage.atomic import atomic_path, exists, exists_already
 from ...stream.files import open_recording
-from ...stream.files.contract import Picture
+from ...stream.files.contract import Picture, Recording
 from ...stream.files.image import encode_image
 from ...stream.files.kinds import IMAGE_SUFFIXES, WRITERS
 from ...stream.files.patterns import matches
@@ -32,11 +32,9 @@ def replay_one(
     _check_free(outputs, inputs, overwrite)
     if mask_path and (mask_path.suffix.lower() != ".png" or os.path.realpath(mask_path) == os.path.realpath(output)):
         raise UnspeckleError(f"cannot save the mask as {mask_path}; give it a name of its own that ends in .png")
-    suffix = output.suffix.lower()
+    suffix = output.suffix.lower() if numbered else suffix_for(recording, output)
     if numbered and suffix not in IMAGE_SUFFIXES:
         raise UnspeckleError(f"{output} is a pattern, which is for stills; end it in {', '.join(IMAGE_SUFFIXES)}")
-    if suffix not in WRITERS and (suffix == source.suffix.lower() or not suffix):  # DICOM files often have no ending
-        suffix = own_suffix(recording)
     replayer = Replayer(order, keep_tissue=bool(mask_path))
     with progress_bar(recording.frame_count) as advance:
         if numbered:
@@ -50,6 +48,14 @@ def replay_one(
         with atomic_path(mask_path, overwrite=overwrite) as unfinished:
             unfinished.write_bytes(encode_image(Picture(done.tissue, 0), ".png", BitDepth(), replayer.description))
     return done
+
+
+def suffix_for(recording: Recording, output: Path) -> str:
+    """The kind of file that is to be written. DICOM files often have no ending, or one that says nothing."""
+    suffix = output.suffix.lower()
+    if suffix not in WRITERS and (suffix == recording.path.suffix.lower() or not suffix):
+        return own_suffix(recording)
+    return suffix
 
 
 def _check_free(outputs: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:

@@ -22,6 +22,7 @@ from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError
 from .job import Replayer, ReplaySettings, own_suffix
 from .manifest import Entry, Fingerprint
+from .own_outputs import OwnOutputError
 
 
 class FileRunner(Protocol):
@@ -49,14 +50,16 @@ class FileWorker:
     def process(self, source: Path, partial: Path) -> Entry:
         try:
             return self._despeckle(source, partial)
+        except OwnOutputError as error:
+            return Entry.skipped(str(error), "own output")
         except NotAScanError as error:
             return Entry.skipped(error.cause)
         except UnspeckleError as error:
             return Entry.failed(str(error))
         except MemoryError:
-            return Entry.failed(f"{source}: there is not enough memory for it; lower --jobs")
+            return Entry.failed(f"{source}: there is not enough memory for it; lower --jobs", "crash")
         except OSError as error:
-            return Entry.failed(f"{source}: {error.strerror or error}; check permissions and free space")
+            return Entry.failed(f"{source}: {error.strerror or error}; check permissions and free space", "storage")
         except Exception as error:  # one file must not end a batch of thousands
             return Entry.failed(f"{source}: unexpected {type(error).__name__}; replay it alone for details")
 
@@ -132,7 +135,8 @@ class _LocalRunner:
         except BrokenProcessPool:
             self._pool.shutdown()  # which waits for the exit status
             assert self._context.process
-            return Entry.failed(f"{source}: its process died with status {self._context.process.exitcode}; run again")
+            status = self._context.process.exitcode
+            return Entry.failed(f"{source}: its process died with status {status}; run again", "crash")
 
     def close(self) -> None:
         """Does not wait for a file that is under way."""

@@ -34,7 +34,7 @@ def saved(tmp_path):
     return saved
 
 
-def derived(path, transfer_syntax="jpeg-ls", compare=False, **settings):
+def derived(path, transfer_syntax="rle", compare=False, **settings):
     output = path.with_name("out.dcm")
     Replayer(ReplaySettings(Settings(**settings), compare, transfer_syntax=transfer_syntax)).to_file(
         open_recording(path), output, ".dcm"
@@ -333,7 +333,7 @@ def test_every_transfer_syntax_is_lossless(saved, name):
 def test_dcmtk_reads_our_jpeg_ls_even_of_pure_noise(saved, tmp_path, shape, bits):
     noise = np.random.default_rng(0).integers(0, 1 << bits, shape, np.uint8 if bits == 8 else np.uint16)
     scan = dicom([noise], "RGB" if noise.ndim == 3 else "MONOCHROME2", BitsStored=bits, HighBit=bits - 1)
-    result = derived(saved(scan), engine="none")
+    result = derived(saved(scan), "jpeg-ls", engine="none")
     assert next(generate_frames(result.PixelData)).startswith(b"\xff\xd8\xff\xf7")
     subprocess.run([need_program("dcmdjpls"), tmp_path / "out.dcm", tmp_path / "plain.dcm"], check=True)
     assert np.array_equal(pydicom.dcmread(tmp_path / "plain.dcm").pixel_array, noise)

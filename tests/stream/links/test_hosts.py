@@ -1,34 +1,13 @@
-import os
-import subprocess
 from contextlib import closing
 
-import pytest
 import zmq
-from running import eventually, lacking, need_program, read_stats, refusal, succeed
+from running import eventually, need_program, read_stats, refusal, succeed
 from samples import speckled
 
 from unspeckle import Publisher
 from unspeckle.stream.links import wire
 from unspeckle.stream.links.keys import load_keys, make_keys
 from unspeckle.stream.links.subscriber import Subscriber
-
-
-@pytest.fixture
-def hosts():
-    """Two network namespaces with a cable between them. Gives the prefix that runs a command in each."""
-    ip, names = need_program("ip"), [f"unspeckle-{os.getpid()}-{side}" for side in "ab"]
-    if subprocess.run([ip, "netns", "add", names[0]], capture_output=True).returncode:
-        lacking("making network namespaces needs root")
-    try:
-        commands = [f"netns add {names[1]}", f"-n {names[0]} link add cable type veth peer cable netns {names[1]}"]
-        for number, name in enumerate(names, 1):
-            commands += [f"-n {name} addr add 10.77.0.{number}/24 dev cable", f"-n {name} link set cable up"]
-        for command in commands:
-            subprocess.run([ip, *command.split()], check=True)
-        yield [[ip, "netns", "exec", name] for name in names]
-    finally:
-        for name in names:
-            subprocess.run([ip, "netns", "delete", name])
 
 
 def test_a_remote_worker_with_another_clock(start, hosts, tmp_path):
