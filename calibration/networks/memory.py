@@ -59,7 +59,11 @@ class Gates(nn.Module):
         surprise = self.surprise(unrest * _by_cell(per_size)) + _by_cell(self.threshold(usual * per_size))
         votes = self.votes(functional.leaky_relu(surprise, 0.1))
         logits = self.verdict(functional.leaky_relu(votes, 0.1))
-        return torch.sigmoid(logits if self.training else _wary(logits))
+        if not self.training:
+            return torch.sigmoid(_wary(logits))
+        # The gates learn from every other cine. The rest show the U-Net the running mean that it will get in use.
+        is_as_in_use = torch.arange(len(logits), device=logits.device) % 2 == 1
+        return torch.sigmoid(torch.where(is_as_in_use[:, None, None, None], _wary(logits).detach(), logits))
 
 
 def _wary(logits: Tensor) -> Tensor:
