@@ -102,9 +102,15 @@ class Despeckler:
         return loaded.general.name if (loaded := self.loaded) else "none"
 
     @property
+    def runtime_and_precision(self) -> str:
+        """As the provenance has it."""
+        uses_bfloat16 = self.loaded is not None and self.loaded.general.uses_bfloat16
+        return f"{self.runtime} in bfloat16" if uses_bfloat16 else self.runtime
+
+    @property
     def provenance(self) -> str:
         """All that decides the pixels, in the line that outputs carry."""
-        return self._provenance.line(self.runtime, self.strength, self.temporal)
+        return self._provenance.line(self.runtime_and_precision, self.strength, self.temporal)
 
     @cached_property
     def _provenance(self) -> Provenance:

@@ -25,7 +25,7 @@ def _positive(value: float | None) -> float | None:
 
 
 Engine = Annotated[str, Option(help="A name from `unspeckle engines`, or an engine's file.")]
-Runtime = Annotated[str, Option(help="auto, tensorrt or openvino.")]
+Runtime = Annotated[str, Option(help="auto, tensorrt, openvino or openvino-fp32.")]
 Strength = Annotated[float, Option(min=0, max=1, help="From 0 (unchanged) to 1.")]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads for the engine.", show_default="all cores")]
 Regions = Annotated[

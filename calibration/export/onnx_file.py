@@ -11,8 +11,8 @@ import onnx
 import torch
 from torch import nn
 
-from ...engines.runtimes.contract import STRIDE
-from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS
+from ...engines.runtimes.contract import STRIDE, UNET_CELLS
+from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS, RUNNING_MEAN
 from ...engines.storage.atomic import write_atomically
 from ..networks.memory import MemoryUNet
 from ..networks.prssd import RealTimeUNet
@@ -71,5 +71,22 @@ def export_onnx(
     # The exporter notes stack traces, and with them this machine's paths.
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
+    if isinstance(network, RealTimeUNet | MemoryUNet):
+        _name_parts(graph)
     write_atomically(path, model.SerializeToString())
     return path
+
+
+def _name_parts(graph: Any) -> None:
+    """By these names the CPU knows that the network is ours, and where to take it apart."""
+    maker_of = {name: node for node in graph.node for name in node.output}
+    last = maker_of[graph.output[0].name]
+    shuffle = maker_of[last.input[1]] if last.op_type == "Add" else last
+    names = {shuffle.input[0]: UNET_CELLS}
+    if len(graph.input) == len(MEMORY_INPUTS):
+        names[last.input[0]] = RUNNING_MEAN
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.output[:] = [names.get(name, name) for name in node.output]
+    for value in graph.value_info:
+        value.name = names.get(value.name, value.name)

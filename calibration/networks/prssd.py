@@ -12,7 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BLOCK = 4  # pixels that one cell of the first level stands for, each way
+from ...engines.runtimes.contract import UNET_CELL_PX
+
+BLOCK = UNET_CELL_PX  # pixels that one cell of the first level stands for, each way
 CONTRAST_GAIN = 8.0  # brings speckle, a few hundredths of full scale, near unit size
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..catalogue import FILTER_SUFFIX, PLAN_SUFFIXES
 from ..errors import UnspeckleError
-from .contract import GPU_RUNTIME, CpuRuntime
+from . import CPU_RUNTIMES
+from .contract import FP32_RUNTIME, GPU_RUNTIME, CpuRuntime
 from .gpu.drivers import open_driver
 from .gpu.drivers.contract import GpuError, NoGpuError
 from .gpu.runtime import GpuRuntime
@@ -30,6 +31,10 @@ class Backend:
     def name(self) -> str:
         return self.cpu.name if self.cpu and not self.gpu else GPU_RUNTIME
 
+    @property
+    def uses_bfloat16(self) -> bool:
+        return self.cpu is not None and self.cpu.uses_bfloat16 and not self.gpu
+
     def give_up_gpu(self, error: GpuError) -> None:
         if self.insists_on_gpu:
             raise error
@@ -47,20 +52,20 @@ def open_backend(choice: str, network: Path, threads: int | None) -> Backend:
         from .filters import FilterRuntime
 
         return Backend(FilterRuntime(network, threads))
-    from .openvino import OpenVinoRuntime
+    from .openvino.runtime import OpenVinoRuntime
 
     is_plan = network.suffix.lower() in PLAN_SUFFIXES
-    if is_plan and choice == "openvino":
+    if is_plan and choice in CPU_RUNTIMES:
         raise UnspeckleError(f"{network} runs only on TensorRT; give its ONNX file instead")
-    cpu = None if is_plan else OpenVinoRuntime(network, threads)
+    cpu = None if is_plan else OpenVinoRuntime(network, threads, insists_on_fp32=choice == FP32_RUNTIME)
     backend = Backend(cpu, insists_on_gpu=is_plan or choice == GPU_RUNTIME)
-    if choice == "openvino":
+    if choice in CPU_RUNTIMES:
         return backend
     try:
         backend.gpu = _open_tensorrt(network)
         backend.note = backend.gpu.note
         if cpu:
-            backend.prover = GpuProver(OpenVinoRuntime(network, threads))
+            backend.prover = GpuProver(OpenVinoRuntime(network, threads, insists_on_fp32=True))
     except NoGpuError as error:
         if backend.insists_on_gpu:
             raise

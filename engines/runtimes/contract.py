@@ -26,7 +26,10 @@ from ..pixels.arrays import Floats, Layout, Pixels
 from ..pixels.scale import working_side
 
 GPU_RUNTIME = "tensorrt"
+FP32_RUNTIME = "openvino-fp32"  # the CPU, without bfloat16 even where it has that
 STRIDE = 32
+# Our export gives this name to a U-Net's last planes, which hold a value for each pixel of a cell of pixels.
+UNET_CELLS, UNET_CELL_PX = "unet_cells", 4
 TINT_FLOOR = 1 / 16  # near black the ratio of channels is only codec noise
 
 EndStage = Callable[[str], None]  # notes that the stage of this name has ended
@@ -114,7 +117,15 @@ class Scan:
         """Mirrored up to a multiple of STRIDE, and no brighter than white."""
         height, width = self.pixels.shape
         pixels = cv2.copyMakeBorder(self.pixels, 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_REFLECT_101)
-        return np.asarray(np.minimum(pixels, self.white, out=pixels))
+        if self.white.bit_length() < 8 * pixels.itemsize:
+            np.minimum(pixels, self.white, out=pixels)
+        return np.asarray(pixels)
+
+    def image(self) -> Floats:
+        """The same from 0 to 1, as a network takes it."""
+        image = self.padded().astype(np.float32)
+        image *= np.float32(1 / self.white)
+        return image
 
 
 class Estimator(Protocol):
@@ -129,9 +140,10 @@ class Estimator(Protocol):
 
 class CpuRuntime(Protocol):
     name: str
+    uses_bfloat16: bool
 
     def open(self, geometry: Geometry, *, wait: bool = True) -> Estimator:
-        """A new size compiles. Without `wait` that is done in the background, and frames run more slowly meanwhile."""
+        """A size that recurs compiles. Without `wait` that is done in the background, while frames run more slowly."""
 
     def prepare_for_any_shape(self) -> None:
         """Does now what opening without `wait` would otherwise have to."""

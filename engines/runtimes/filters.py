@@ -31,6 +31,7 @@ def read_filter(path: Path) -> Filter:
 
 class FilterRuntime:
     name = "numba"
+    uses_bfloat16 = False
 
     def __init__(self, path: Path, threads: int | None) -> None:
         self._filter = read_filter(path)

@@ -1,4 +1,4 @@
-"""The CPU's inner loops after the network: the temporal stage, and the blend into the frame.
+"""The CPU's inner loops after the network: its pixel shuffle, the temporal stage, and the blend into the frame.
 
 They are handed their constants, as numba's cache would not notice a change in another file.
 """
@@ -6,13 +6,29 @@ They are handed their constants, as numba's cache would not notice a change in a
 from typing import Any
 
 import numpy as np
-from numba import float32, float64, int32, int64, uint8, uint16, void
+from numba import boolean, float32, float64, int32, int64, uint8, uint16, void
 
 from ..compute.compiling import compiled, given
 from ..pixels.arrays import Floats, Pixels
 
 _REACH = 4  # of the 9×9 window
 _RING = 16  # rows of changes that are kept
+
+
+@compiled(void(given(float32, 3), given(float32), boolean, float32[:, ::1]))
+def shuffle_cells(cells: Floats, image: Floats, is_residual: bool, estimate: Floats) -> None:
+    """`cells` has a plane for each of a cell's 4×4 pixels. A residual network's are changes to the `image`."""
+    height, width = estimate.shape
+    for y in range(height):
+        plane, row, out = 4 * (y % 4), y // 4, estimate[y]
+        first, second = cells[plane, row], cells[plane + 1, row]
+        third, fourth = cells[plane + 2, row], cells[plane + 3, row]
+        for x in range(width // 4):
+            out[4 * x], out[4 * x + 1], out[4 * x + 2], out[4 * x + 3] = first[x], second[x], third[x], fourth[x]
+        if is_residual:
+            scan = image[y]
+            for x in range(width):
+                out[x] += scan[x]
 
 
 @compiled("i8(i8, i8)")

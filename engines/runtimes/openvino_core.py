@@ -19,10 +19,15 @@ def _core_of(process: int) -> Any:
     return ov.Core()
 
 
+def has_bfloat16() -> bool:
+    """OpenVINO prefers it on the CPUs that have instructions for it."""
+    return bool(core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16)
+
+
 def compile_options(threads: int | None) -> dict[str, object]:
     return {
         "PERFORMANCE_HINT": "LATENCY",
-        # bfloat16, the default on newer CPUs, holds 8 bits: too few even for one grey level.
+        # bfloat16, the default on newer CPUs, holds 8 bits: too few for a network that is not made for it.
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,  # the other stages share these cores
         "INFERENCE_NUM_THREADS": threads or 0,

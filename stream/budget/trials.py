@@ -41,7 +41,8 @@ class Trial:
             engine.loaded.prepare_for_any_shape()
         cine = self._cine.fork(engine)
         other_frame = self._other_frame()
-        cine.step(other_frame, self._bits)
+        for frame in (self._frame, other_frame):  # a cine's second frame compiles its size
+            cine.step(frame, self._bits)
         first_ms = _duration_ms(lambda: cine.step(self._frame, self._bits))
         if first_ms > SECOND_OPINION_MS:
             return first_ms

@@ -10,7 +10,7 @@ from samples import difference, speckled
 from unspeckle import Despeckler
 from unspeckle.engines.masks.overlays import OverlayNetwork
 from unspeckle.engines.masks.search import Search
-from unspeckle.engines.runtimes.openvino import ANY_SIZE, OpenVinoRuntime
+from unspeckle.engines.runtimes.openvino.graph import ANY_SIZE, Graph
 
 WHITE, GREY, YELLOW = (255, 255, 255), (205, 205, 205), (255, 255, 0)
 FAINT_LEVELS = 25  # docs/masks.md says that a fainter graphic can be missed
@@ -93,15 +93,19 @@ def test_doppler_and_a_tint_come_and_go_without_a_trace():
 
 
 def test_a_live_cine_does_not_wait_for_a_new_size_to_compile(monkeypatch):
-    despeckle, may_compile, compile_ = Despeckler(runtime="openvino"), threading.Event(), OpenVinoRuntime._compile
-    monkeypatch.setattr(
-        OpenVinoRuntime,
-        "_compile",
-        lambda self, size: (size == ANY_SIZE or may_compile.wait(60)) and compile_(self, size),
-    )
+    despeckle, may_compile, compile_ = Despeckler(runtime="openvino"), threading.Event(), Graph._compile
+    compiled = []
+
+    def held_back(self, size):
+        assert size == ANY_SIZE or may_compile.wait(60)
+        compiled.append(size)
+        return compile_(self, size)
+
+    monkeypatch.setattr(Graph, "_compile", held_back)
     frames = [speckled(100, 150, seed) for seed in range(3)]
     cine = despeckle.cine(live=True)
     meanwhile = [cine.step(frame).pixels for frame in frames]
-    assert not any(request.done() for request in despeckle.loaded.general.cpu._requests.values())
+    assert set(compiled) == {ANY_SIZE}
     may_compile.set()
-    assert difference(meanwhile, list(despeckle.video(frames))).mean() < 0.001
+    assert np.array_equal(meanwhile, list(despeckle.video(frames)))
+    assert len(set(compiled)) == 2

@@ -96,8 +96,8 @@ def test_padding_leaves_no_edge(despeckle):
 
 
 @pytest.mark.parametrize("scale", [4, 16, 257])
-def test_bit_depth_does_not_change_the_picture(despeckle, scale):
-    frame = speckled()
+def test_bit_depth_does_not_change_the_picture(scale):
+    despeckle, frame = Despeckler(runtime="openvino-fp32", strength=1, threads=1), speckled()
     assert difference(despeckle(frame.astype(np.uint16) * scale) / scale, despeckle(frame)).max() < 0.7
 
 

@@ -121,7 +121,8 @@ def _replay_folder(
         require("cluster", "ray")
         runtime = order.settings.runtime  # each node chooses its own
     else:
-        runtime = order.settings.despeckler().runtime  # so bad settings fail here, once, and not for every file
+        # So bad settings fail here, once, and not for every file.
+        runtime = order.settings.despeckler().runtime_and_precision
     batch = Batch(source, output, f"{order.description(runtime)}, DICOM as {order.transfer_syntax}", overwrite)
     batch.run(open_runners)
     try:

@@ -16,6 +16,7 @@ from typing import Any
 
 from ...engines.catalogue import ENGINES
 from ...engines.errors import UnspeckleError
+from ...engines.runtimes import CPU_RUNTIMES
 from ...engines.storage.cache import cache_folder
 from ...stream.endpoints.addresses import host_and_port
 from .job import ReplaySettings
@@ -54,7 +55,7 @@ def cluster_runners(order: ReplaySettings, address: str, count: int) -> Iterator
     """
     with _connected(address) as ray:
         resources = ray.cluster_resources()
-        gpus = 0 if order.settings.runtime == "openvino" else int(resources.get("GPU", 0))
+        gpus = 0 if order.settings.runtime in CPU_RUNTIMES else int(resources.get("GPU", 0))
         threads = order.settings.threads or 1
         count = min(count, int(resources.get("CPU", 0)) // threads)
         if not count:

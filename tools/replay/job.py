@@ -89,7 +89,7 @@ class Replayer:
 
     @property
     def description(self) -> str:
-        return self._order.description(self._despecklers[0].runtime)
+        return self._order.description(self._despecklers[0].runtime_and_precision)
 
     def origin(self, recording: Recording) -> Origin:
         order = self._order

@@ -14,6 +14,7 @@ A still has none, and its result is the estimate.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from ...pixels.arrays import Floats
 
@@ -22,6 +23,7 @@ NetworkWithMemory = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 MEMORY_INPUTS = ("image", "past")
 MEMORY_OUTPUTS = ("despeckled", "gates")
+RUNNING_MEAN = "running_mean"  # our export gives this name to the new mean, which is what its U-Net despeckles
 GATE_PX = 4  # one gate, from 0 to 1, stands for so many pixels each way
 MOST_MEMORY = 0.9  # so that whatever a network does, a tenth of each result is the frame's own
 
@@ -35,6 +37,20 @@ MOTION_PASSES = (3, 3, 2, 2, 1, 1)
 MOTION_LEVELS = max(MOTION_PASSES)
 
 FULL_MEAN_GRAIN_FROM = 0.5  # the strength
+
+
+class Judgement(NamedTuple):
+    gates: Floats
+    estimate_from: Callable[[Floats], Floats]  # takes the new running mean, which those gates make
+
+
+class GatesFirst(Protocol):
+    """A network with memory, as the CPU asks it. What it gives need not last."""
+
+    def still(self, image: Floats) -> Floats:
+        """The estimate with no past."""
+
+    def judge(self, image: Floats, past: Floats) -> Judgement: ...
 
 
 def limits_of_pass(level: int) -> tuple[float, float]:

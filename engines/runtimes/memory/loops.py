@@ -1,4 +1,4 @@
-"""The CPU's inner loops for motion and memory. The CUDA kernels of the same names do the same.
+"""The CPU's inner loops for motion and memory. The CUDA kernels of like names do the same.
 
 They are handed their constants, as numba's cache would not notice a change in another file.
 """
@@ -95,10 +95,12 @@ def _enlarge_row(grid: Floats, cell_px: int, y: int, between: Floats, row: Float
     for column in range(columns):
         inner[column] = upper[column] + lower_share * (lower[column] - upper[column])
     between[0], between[columns + 1] = between[1], between[columns]
-    for phase in range(cell_px):
-        share, out = (float32(phase) + _HALF) * per_cell, row[phase:]
+    for first in range(0, cell_px, 4):  # four pixels of each cell at once, as one vector
+        out = row[first:]
         for column in range(columns + 1):
-            out[uint32(column * cell_px)] = between[column] + share * (inner[column] - between[column])
+            left, step = between[column], (inner[column] - between[column]) * per_cell
+            for phase in range(4):
+                out[uint32(column * cell_px + phase)] = left + (float32(first + phase) + _HALF) * step
 
 
 @compiled(void(_PLANE, _MASK, _PLANES, _PLANE, _PLANE, _MASK, _OUT_PLANES, uint8[:, ::1]))
@@ -150,35 +152,44 @@ def recall(
                 result_past[x] = mean_past[x] = _ZERO
 
 
-@compiled(void(_PLANE, _PLANE, _PLANES, _PLANES, _MASK, float32, _OUT_PLANE, _OUT_PLANE, _OUT_PLANE))
-def remember(
+@compiled(void(_PLANE, _PLANE, _PLANE, _OUT_PLANE))
+def remember_mean(image: Floats, shares: Floats, past: Floats, means: Floats) -> None:
+    """Mixes the mean's `past` into the new `means`, by `shares`."""
+    height, width = image.shape
+    cell_px = width // shares.shape[1]
+    between, row = np.empty(shares.shape[1] + 2, np.float32), np.empty(width + cell_px, np.float32)
+    row_shares = row[cell_px // 2 :]
+    for y in range(height):
+        _enlarge_row(shares, cell_px, y, between, row)
+        scan, mean_past, mean = image[y], past[y], means[y]
+        for x in range(width):
+            mean[x] = scan[x] + row_shares[x] * mean_past[x]
+
+
+@compiled(void(_PLANE, _PLANE, _PLANE, _PLANE, _MASK, _PLANE, float32, _OUT_PLANE, _OUT_PLANE))
+def remember_result(
     image: Floats,
     estimate: Floats,
     shares: Floats,
     past: Floats,
     known: Pixels,
+    means: Floats,
     grain_share: Any,
     results: Floats,
-    means: Floats,
     shown: Floats,
 ) -> None:
-    """Mixes the past, by `shares`, into the new `results` and `means`. `shown` is the unpadded output."""
+    """Mixes the result's `past` into the new `results`, by `shares`. `shown` is the unpadded output."""
     height, width = image.shape
-    cell_px = width // shares.shape[2]
-    between = np.empty(shares.shape[2] + 2, np.float32)
-    result_row, mean_row = np.empty(width + cell_px, np.float32), np.empty(width + cell_px, np.float32)
-    result_shares, mean_shares = result_row[cell_px // 2 :], mean_row[cell_px // 2 :]
+    cell_px = width // shares.shape[1]
+    between, row = np.empty(shares.shape[1] + 2, np.float32), np.empty(width + cell_px, np.float32)
+    row_shares = row[cell_px // 2 :]
     for y in range(height):
-        _enlarge_row(shares[0], cell_px, y, between, result_row)
-        _enlarge_row(shares[1], cell_px, y, between, mean_row)
-        scan, own, is_known, result_past, mean_past = image[y], estimate[y], known[y], past[0, y], past[1, y]
-        result, mean = results[y], means[y]
+        _enlarge_row(shares, cell_px, y, between, row)
+        scan, own, is_known, result_past, result = image[y], estimate[y], known[y], past[y], results[y]
         for x in range(width):
-            share = result_shares[x] if is_known[x] else _ZERO
+            share = row_shares[x] * float32(is_known[x])
             result[x] = own[x] + share * (result_past[x] + scan[x] - own[x])
-        for x in range(width):
-            mean[x] = scan[x] + mean_shares[x] * mean_past[x]
         if y < len(shown):
-            out = shown[y]
+            mean, out = means[y], shown[y]
             for x in range(len(out)):
                 out[x] = result[x] + grain_share * (mean[x] - scan[x])

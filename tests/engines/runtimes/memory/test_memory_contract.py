@@ -11,7 +11,7 @@ from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.engines.pixels.scale import SCALES, shrunk
 from unspeckle.engines.runtimes.contract import Geometry, Scan
-from unspeckle.engines.runtimes.memory.estimator import MemoryEstimator
+from unspeckle.engines.runtimes.memory.estimator import InOneGo, MemoryEstimator
 from unspeckle.engines.runtimes.memory.reference import ReferenceMemoryEstimator
 
 TISSUE = speckled(160, 200)
@@ -26,7 +26,7 @@ def test_the_loops_follow_the_formulas(height, width, scale, strength):
     def network(image, past):
         return cv2.blur(image + 0.3 * past[1], (5, 5)), gates
 
-    fast, plain = MemoryEstimator(network, geometry), ReferenceMemoryEstimator(network, geometry)
+    fast, plain = MemoryEstimator(InOneGo(network), geometry), ReferenceMemoryEstimator(network, geometry)
     for index, may_use_past in enumerate((True, True, True, False, True)):
         tissue = np.full((height, width), 255, np.uint8)
         tissue[10 * index :, 20 * index :][:12, :30] = 0

@@ -12,7 +12,7 @@ from unspeckle import Despeckler
 from unspeckle.engines.catalogue import find_network
 from unspeckle.engines.pixels.arrays import Layout
 from unspeckle.engines.runtimes.contract import Geometry, Scan
-from unspeckle.engines.runtimes.openvino import OpenVinoRuntime
+from unspeckle.engines.runtimes.openvino.runtime import OpenVinoRuntime
 from unspeckle.stream.simulation.anatomy import Tissue, random_tissue
 from unspeckle.stream.simulation.probe import Probe
 from unspeckle.stream.simulation.scanner import Processing, scan
@@ -120,12 +120,14 @@ def test_fluid_beside_moving_tissue_stays_flat(despeckle, grey):
     assert difference(as_cine(despeckle, frames)[:, 44:84, 50:110], grey).max() <= 2
 
 
-def test_nothing_drifts_in_ten_thousand_frames_of_still_tissue():
-    """The noise comes round every 50 frames, so the results must too."""
+@pytest.mark.parametrize(("insists_on_fp32", "most"), [(True, 0.1), (False, 0.5)])
+def test_nothing_drifts_in_ten_thousand_frames_of_still_tissue(insists_on_fp32, most):
+    """The noise comes round every 50 frames, so the results must too, but for what bfloat16 rounds away."""
     still = anatomy(64, 64, 3).speckled
     frames = np.uint8(np.rint(still + np.random.default_rng(0).normal(0, 3, (50, 64, 64))).clip(0, 255))
     scans = [Scan(frame, np.full_like(frame, 255), 255) for frame in frames]
-    estimator = OpenVinoRuntime(find_network("prssd"), 1).open(Geometry(Layout.of(still)))
+    runtime = OpenVinoRuntime(find_network("prssd"), 1, insists_on_fp32=insists_on_fp32)
+    estimator = runtime.open(Geometry(Layout.of(still)))
 
     def after(count):
         for each in islice(cycle(scans), count):
@@ -133,7 +135,7 @@ def test_nothing_drifts_in_ten_thousand_frames_of_still_tissue():
         return 255 * estimate
 
     early, late = after(100), after(10_000)
-    assert difference(late, early).max() < 0.1
+    assert difference(late, early).max() < most
     assert abs(late.mean() - still.mean()) < 1
 
 

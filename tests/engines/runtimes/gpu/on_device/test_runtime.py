@@ -50,12 +50,12 @@ def execution(driver, monkeypatch, tmp_path):
 
 
 @cache
-def on_the_cpu(strength):
-    return Despeckler(runtime="openvino", strength=strength)
+def on_the_cpu(strength, runtime="openvino"):
+    return Despeckler(runtime=runtime, strength=strength)
 
 
 def like_the_cpu(result, frame, strength=DEFAULT_STRENGTH):
-    expected = on_the_cpu(strength)(frame)
+    expected = on_the_cpu(strength, "openvino-fp32")(frame)
     return np.abs(result.astype(int) - expected).max() <= Layout.of(frame).white / 255
 
 
@@ -81,7 +81,7 @@ def test_a_caliper_a_panel_and_a_tint_in_mid_cine_fare_as_on_the_cpu():
     frames[3] = cv2.drawMarker(frames[3], (40, 40), (255, 255, 255))
     frames[5][20:50, 100:160] = 60
     frames[8:] = [np.uint8(each * (1, 0.85, 0.7)) for each in frames[8:]]
-    gpu, cpu = (Despeckler(runtime=name, temporal=False).cine() for name in ("tensorrt", "openvino"))
+    gpu, cpu = (Despeckler(runtime=name, temporal=False).cine() for name in ("tensorrt", "openvino-fp32"))
     for frame in frames:
         assert np.abs(gpu.step(frame).pixels.astype(int) - cpu.step(frame).pixels).mean() < 0.2
         assert (gpu.last.mask.tissue != cpu.last.mask.tissue).mean() < 0.002
@@ -90,7 +90,7 @@ def test_a_caliper_a_panel_and_a_tint_in_mid_cine_fare_as_on_the_cpu():
 
 @pytest.mark.parametrize("engine", ["ddpm", "ddpm-4", "lprnn"])
 def test_the_other_networks_match_the_cpu(driver, engine):
-    gpu, cpu = (Despeckler(engine, runtime) for runtime in ("tensorrt", "openvino"))
+    gpu, cpu = (Despeckler(engine, runtime) for runtime in ("tensorrt", "openvino-fp32"))
     for frame in (FRAME, FRAME[::-1], FRAME):  # no sampler's state may reach the next frame
         assert np.abs(gpu(frame).astype(int) - cpu(frame)).max() <= 2
 
@@ -98,7 +98,7 @@ def test_the_other_networks_match_the_cpu(driver, engine):
 def test_a_cine_is_steadied_as_on_the_cpu(driver):
     noise = np.random.default_rng(0).normal(0, 6, (4, *FRAME.shape))
     frames = list((FRAME + noise).clip(0, 255).astype(np.uint8))
-    gpu, cpu = (np.array(list(Despeckler(runtime=name).video(frames)), int) for name in ("tensorrt", "openvino"))
+    gpu, cpu = (np.array(list(Despeckler(runtime=name).video(frames)), int) for name in ("tensorrt", "openvino-fp32"))
     assert np.abs(gpu - cpu).mean() < 0.3 * np.abs(gpu - [*map(Despeckler(), frames)]).mean()
 
 
@@ -223,7 +223,7 @@ def test_a_card_that_starts_to_give_nan_is_left_in_that_very_frame(libcuda, exec
         execution.overlay_error = np.nan
     step = cine.step(frame)
     assert (step.runtime, "no usable number" in despeckle.loaded.gpu_failure) == ("openvino", True)
-    assert like_the_cpu(step.pixels, frame)
+    assert np.array_equal(step.pixels, on_the_cpu(DEFAULT_STRENGTH)(frame))
 
 
 def test_a_failed_build_moves_to_the_cpu(libcuda, monkeypatch, caplog):

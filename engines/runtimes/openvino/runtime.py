@@ -1,0 +1,45 @@
+"""The CPU runtime for networks."""
+
+from pathlib import Path
+
+from ...errors import DamagedNetworkError, UnspeckleError
+from ..contract import Estimator, Geometry
+from ..openvino_core import has_bfloat16, ov
+from .graph import Size
+from .unet import UNetInParts, is_our_unet
+from .whole import WholeNetwork
+
+
+class OpenVinoRuntime:
+    name = "openvino"
+
+    def __init__(self, network: Path, threads: int | None, *, insists_on_fp32: bool = False) -> None:
+        self._path = network
+        try:
+            # Not Core.read_model, which lets every other format's reader try the file, and print.
+            reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
+            model = reader.convert(reader.load(str(network)))
+        except Exception as error:  # OpenVINO's failures share no narrower base
+            raise DamagedNetworkError(f"{network} is not a readable ONNX network; export it again") from error
+        self._network: UNetInParts | WholeNetwork
+        if is_our_unet(model):
+            allows_bfloat16 = has_bfloat16() and not insists_on_fp32
+            self._network = UNetInParts(model, threads, self._misfit, allows_bfloat16=allows_bfloat16)
+        else:
+            self._network = WholeNetwork(model, threads, self._misfit)
+        self.uses_bfloat16 = self._network.uses_bfloat16
+
+    def open(self, geometry: Geometry, *, wait: bool = True) -> Estimator:
+        return self._network.open(geometry, wait=wait)
+
+    def prepare_for_any_shape(self) -> None:
+        for graph in self._network.graphs:
+            _ = graph.for_any_size
+
+    def _misfit(self, size: Size) -> UnspeckleError:
+        height, width = size
+        return UnspeckleError(
+            f"{self._path} cannot run on {width}×{height} frames; "
+            "it must map one (1, 1, H, W) float image to another, with H and W dynamic, or have the form "
+            "with memory of docs/python.md"
+        )
