@@ -17,12 +17,14 @@ class Despeckle:
 
     C is 1 or 3. Values are uint8, uint16, or floats from 0 to 1. Each image is a still, and no gradient flows.
     `depth_axis` is the one along the beam: -2 as a rule, and -1 for what MONAI has loaded transposed.
+    `time_axis` makes that axis a cine, and what is left without it must have the shape above.
     All other options are those of `Despeckler`.
     """
 
-    def __init__(self, *arguments: Any, depth_axis: int = -2, **options: Any) -> None:
+    def __init__(self, *arguments: Any, depth_axis: int = -2, time_axis: int | None = None, **options: Any) -> None:
         self.despeckler = Despeckler(*arguments, **options)
         self.depth_axis = depth_axis
+        self.time_axis = time_axis
 
     def __call__(self, images: Images) -> Images:
         if isinstance(images, Image.Image):
@@ -39,6 +41,8 @@ class Despeckle:
         )
 
     def _filtered_pil_image(self, image: Image.Image) -> Image.Image:
+        if self.time_axis is not None:
+            raise UnspeckleError("a PIL image has no time_axis; give a clip as an array or a tensor")
         if image.mode not in ("L", "RGB", "I;16"):
             raise UnspeckleError(f"a PIL image must be L, RGB or I;16, not {image.mode}; use image.convert('RGB')")
         pixels = np.asarray(image)
@@ -56,23 +60,38 @@ class Despeckle:
         return result
 
     def _filtered(self, images: Pixels) -> Pixels:
-        if images.ndim < 2 or (images.ndim > 2 and images.shape[-3] not in (1, 3)):
+        result = np.empty_like(images)
+        clips, targets = self._as_clips(images), self._as_clips(result)
+        for index in np.ndindex(clips.shape[:-4]):
+            cine = self.despeckler.cine()
+            for frame, target in zip(clips[index], targets[index], strict=True):
+                target[...] = np.atleast_3d(cine(frame[..., 0] if frame.shape[2] == 1 else frame))
+        return result
+
+    def _as_clips(self, images: Pixels) -> Pixels:
+        """A view of shape (..., time, depth, width, channels). A still is a clip of one frame."""
+        axes = list(range(images.ndim))  # of one image, by their places in what was given
+        if self.time_axis is None:
+            clips = images[None]
+        elif -images.ndim <= self.time_axis < images.ndim:
+            del axes[self.time_axis]
+            clips = np.moveaxis(images, self.time_axis, 0)
+        else:
+            raise UnspeckleError(f"time_axis is {self.time_axis}, and the shape {images.shape} has no such axis")
+        if clips.ndim == 3:
+            clips = clips[:, None]
+        if clips.ndim < 4 or clips.shape[-3] not in (1, 3):
+            apart = "" if self.time_axis is None else f" and a time_axis at {self.time_axis}"
             raise UnspeckleError(
-                f"Despeckle takes (..., C, H, W) with C of 1 or 3, not {images.shape}; "
-                "give a stack as (N, 1, H, W), and (H, W, 3) to Despeckler()(frame)"
+                f"Despeckle takes (..., C, H, W) with C of 1 or 3{apart}, not {images.shape}; "
+                "give a stack as (N, 1, H, W), clips as (N, 1, T, H, W) with time_axis=-3, "
+                "and (H, W, 3) to Despeckler()(frame)"
             )
-        if self.depth_axis not in (-2, -1, images.ndim - 2, images.ndim - 1):
+        if self.depth_axis not in (-2, -1, *axes[-2:]):
             raise UnspeckleError(f"depth_axis must be one of the last two axes, not {self.depth_axis}; give -2 or -1")
-        channels = images.shape[-3] if images.ndim > 2 else 1
-        stack = images.reshape(-1, channels, *images.shape[-2:])
-        result = np.empty_like(stack)
-        is_transposed = self.depth_axis in (-1, images.ndim - 1)
-        as_frame = (2, 1, 0) if is_transposed else (1, 2, 0)  # depth, then width, then channels
-        for image, target in zip(stack, result, strict=True):
-            frame = image.transpose(as_frame)
-            clean = self.despeckler(frame[..., 0] if channels == 1 else frame)
-            target.transpose(as_frame)[...] = np.atleast_3d(clean)
-        return result.reshape(images.shape)
+        if self.depth_axis in (-1, axes[-1]):
+            clips = clips.swapaxes(-1, -2)
+        return np.moveaxis(clips, (0, -3), (-4, -1))
 
     def __repr__(self) -> str:
         return f"Despeckle({self.despeckler.provenance})"

@@ -68,3 +68,29 @@ def test_in_a_loader_s_workers(start):
 def test_a_wrong_input_is_told_the_right_call(given, advice):
     with pytest.raises(UnspeckleError, match=advice):
         Despeckle()(given)
+
+
+CLIP = np.array([np.roll(FRAMES[0], shift, 1) for shift in range(3)])  # as many frames as RGB has channels
+
+
+@pytest.mark.parametrize(
+    ("arranged", "options"),
+    [
+        (lambda clip: clip, {"time_axis": -3}),
+        (lambda clip: torch.tensor(np.array([clip, clip])[:, None]), {"time_axis": -3}),
+        (lambda clip: clip[:, None], {"time_axis": 0}),
+        (lambda clip: clip.T[None], {"time_axis": -1, "depth_axis": -1}),
+        (lambda clip: clip.T[None], {"time_axis": 3, "depth_axis": 2}),
+    ],
+)
+def test_each_clip_along_the_time_axis_is_a_cine_of_its_own(arranged, options):
+    despeckle = Despeckle(**options)
+    expected = np.array(list(despeckle.despeckler.video(CLIP)))
+    assert not np.array_equal(expected[2], despeckle.despeckler(CLIP[2]))
+    assert np.array_equal(despeckle(arranged(CLIP)), arranged(expected))
+
+
+@pytest.mark.parametrize("given", [FRAMES[0], FRAMES.reshape(2, 2, 96, 128), Image.fromarray(FRAMES[0])])
+def test_what_is_no_clip_is_refused(given):
+    with pytest.raises(UnspeckleError, match="time_axis"):
+        Despeckle(time_axis=-3)(given)

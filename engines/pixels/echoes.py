@@ -34,7 +34,12 @@ def compressed(envelope: Floats, peak: float, dynamic_range_db: float = 60) -> P
     return np.ascontiguousarray(np.rint(255 * (1 + decibels / dynamic_range_db).clip(0, 1)), np.uint8)
 
 
-def b_mode(echoes: ArrayLike, dynamic_range_db: float = 60) -> Pixels:
-    """IQ, RF or an envelope, as (depth, line), to a uint8 frame of that shape. The strongest echo is white."""
+def b_mode(echoes: ArrayLike, dynamic_range_db: float = 60, *, white: float | None = None) -> Pixels:
+    """IQ, RF or an envelope, as (depth, line), to a uint8 frame of that shape.
+
+    `white` is the envelope that is shown as white. Without it that is the strongest echo, and a cine would flicker.
+    """
+    if white is not None and not 0 < white < np.inf:
+        raise UnspeckleError(f"white must be an envelope above 0, in the echoes' own units, not {white}")
     envelope = envelope_of(echoes)
-    return compressed(envelope, envelope.max(), dynamic_range_db)
+    return compressed(envelope, envelope.max() if white is None else white, dynamic_range_db)

@@ -42,3 +42,13 @@ def test_replay_takes_real_echoes(data, tmp_path):
         frame, result = b_mode(np.load(source)), np.load(tmp_path / "out.npy")
         assert np.array_equal(result, Despeckler()(frame))
         assert np.diff(result.astype(int), axis=0).std() < 0.6 * np.diff(frame.astype(int), axis=0).std()
+
+
+def test_with_a_fixed_white_a_strong_echo_dims_nothing_else():
+    echoes = np.array([[2000, 200, 20, 2, 0]]) * 1j
+    assert b_mode(echoes, white=2000).tolist() == [[255, 170, 85, 0, 0]]
+    echoes[0, 0] *= 50
+    assert b_mode(echoes, white=2000).tolist() == [[255, 170, 85, 0, 0]]
+    for white in (0, -20, np.nan):
+        with pytest.raises(UnspeckleError, match="white must be"):
+            b_mode(echoes, white=white)

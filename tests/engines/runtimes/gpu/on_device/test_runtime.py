@@ -122,12 +122,12 @@ def test_auto_takes_the_gpu_and_strength_follows(caplog):
 def test_the_whole_worker_through_size_changes(tmp_path):
     from unspeckle import Publisher
     from unspeckle.engines.settings import Settings
-    from unspeckle.stream.links.subscriber import Subscriber
+    from unspeckle.stream.links.client import FrameClient
     from unspeckle.stream.stages.worker import run_worker
     from unspeckle.stream.supervision.heartbeat import Heartbeat
 
     stop, results = threading.Event(), f"ipc://{tmp_path}/r"
-    with Publisher("tcp://127.0.0.1:*") as scanner, closing(Subscriber(results)) as subscriber:
+    with Publisher("tcp://127.0.0.1:*") as scanner, closing(FrameClient(results)) as subscriber:
         arguments = (Settings(runtime="tensorrt"), scanner.address, results, 1000, stop, Heartbeat())
         worker = threading.Thread(target=run_worker, args=arguments)
         worker.start()
