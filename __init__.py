@@ -7,15 +7,19 @@ if TYPE_CHECKING:
     from .engines.despeckler import Despeckler
     from .engines.errors import UnspeckleError
     from .engines.pixels.echoes import b_mode
+    from .engines.pixels.sector import Sector
     from .stream.publisher import Publisher
+    from .stream.subscriber import Subscriber
 
 __version__ = "0.2.0"
-__all__ = ["Despeckler", "Publisher", "UnspeckleError", "b_mode"]
+__all__ = ["Despeckler", "Publisher", "Sector", "Subscriber", "UnspeckleError", "b_mode"]
 
 # Loaded on first use, so that each process pays only for the libraries it needs.
 _HOMES = {
     "Despeckler": ".engines.despeckler",
     "Publisher": ".stream.publisher",
+    "Sector": ".engines.pixels.sector",
+    "Subscriber": ".stream.subscriber",
     "UnspeckleError": ".engines.errors",
     "b_mode": ".engines.pixels.echoes",
 }

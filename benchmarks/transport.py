@@ -9,7 +9,7 @@ import zmq
 from running import free_port
 
 from unspeckle import Publisher
-from unspeckle.stream.links.subscriber import Subscriber
+from unspeckle.stream.links.client import FrameClient
 
 FPS, SECONDS = 60, 4
 
@@ -27,7 +27,7 @@ def sender(kind, address):
 
 def receiver(kind, address):
     if kind == "unspeckle":
-        subscriber = Subscriber(address)
+        subscriber = FrameClient(address)
         return lambda: next(got for got in iter(subscriber.receive, 0) if got).frame.pixels
     if kind == "PUB/SUB":
         socket = zmq.Context.instance().socket(zmq.SUB)

@@ -73,6 +73,7 @@ class Facts(msgspec.Struct, frozen=True):
     stamps_ns: Annotated[dict[Name, Instant], msgspec.Meta(max_length=32)] = {}  # when each stage ended
     clock_error_ns: Count = 0  # how much too old the stamps may be, after crossing hosts
     source_time_s: float | None = None  # the source's own clock: carried along, never used for age
+    is_stream_time: bool = False  # that clock is a file's, a driver's or an encoder's, and not the scanner's
     warm_up: bool = msgspec.field(default=False, name="rehearsal")  # sent before the start, and never shown
     filter_status: FilterStatus | None = msgspec.field(default=None, name="treatment")
     igtl: IgtlEnvelope | None = None
@@ -98,7 +99,7 @@ class Facts(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class FilteredArea:
-    """Where a frame was filtered, and what was there before."""
+    """Where a frame was filtered, or marked as unfiltered, and what was there before."""
 
     box: Box
     original: Pixels

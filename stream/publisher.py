@@ -17,11 +17,9 @@ from ..engines.pixels.depth import check_bits
 from .files.contract import aspect_of
 from .frame import Facts, Frame, Tally
 from .links.keys import Keys, load_keys
-from .links.server import FrameServer
+from .links.server import GOODBYE_S, FrameServer
 from .sources.contract import Capture
 from .spacing import Spacing, checked_size
-
-GOODBYE_S = 2.0
 
 
 class Feed:
@@ -49,6 +47,7 @@ class Feed:
             self._tally(),
             capture.captured_ns,
             source_time_s=capture.source_time_s,
+            is_stream_time=capture.is_stream_time,
             igtl=capture.igtl,
             hints=self._hints,
             used_bits=check_bits(capture.bits),
@@ -62,6 +61,13 @@ class Feed:
     def drop(self, reason: str, count: int) -> None:
         self.captured += count
         self._dropped[reason] += count
+
+    def start_next(self) -> None:
+        """Ends this feed but not the link. The next frame is the first of a new one."""
+        self.server.pause(self._tally())
+        self._feed = secrets.randbits(52)
+        self._first_ns = None
+        self.captured = 0
 
     def end(self) -> None:
         self.server.end(self._tally(), GOODBYE_S)

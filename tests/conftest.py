@@ -10,7 +10,7 @@ from hypothesis import settings
 from running import COMMAND, eventually, kill_all, lacking, need_module, need_program
 
 from unspeckle.engines.runtimes.gpu.tensorrt.library import load_library
-from unspeckle.stream.links.subscriber import Delivery, Subscriber
+from unspeckle.stream.links.client import Delivery, FrameClient
 
 collect_ignore = ["engines/runtimes/gpu/on_device"]  # test_stand_in.py runs these, in a process of their own
 
@@ -120,7 +120,7 @@ def spawn():
 @pytest.fixture
 def acquire(start, address):
     """Starts `acquire`, and gives its process and a function that waits for a frame of which something is true."""
-    with closing(Subscriber(address("raw"))) as subscriber:
+    with closing(FrameClient(address("raw"))) as subscriber:
 
         def next_frame(wanted=lambda frame: True):
             return eventually(

@@ -7,7 +7,7 @@ import logging
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 import typer
@@ -16,6 +16,7 @@ from .. import __version__
 from ..engines.errors import EXIT_EXPECTED_FAILURE, UnspeckleError
 from ..stream.endpoints.addresses import redacted
 from ..stream.supervision.run_state import RunState
+from .config import allow_switching_off, with_config
 from .option_groups import with_groups_spread
 
 EXIT_INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -44,6 +45,12 @@ COMMANDS = {
 }
 
 
+class _Command(typer.core.TyperCommand):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        allow_switching_off(self.params)
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"unspeckle {__version__}")
@@ -60,13 +67,13 @@ def _app(chosen: str | None) -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(help="Remove speckle from ultrasound video. Research software, not a medical device.")(_before_any)
     for name, summary in COMMANDS.items():
-        app.command(name, help=summary)(_load_command(name) if name == chosen else _only_listed)
+        app.command(name, help=summary, cls=_Command)(_load_command(name) if name == chosen else _only_listed)
     return app
 
 
 def _load_command(name: str) -> Callable[..., None]:
     module = import_module(f".commands.{name}", __package__)
-    return with_groups_spread(getattr(module, name))
+    return with_config(with_groups_spread(getattr(module, name)))
 
 
 def _only_listed() -> None:

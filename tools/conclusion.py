@@ -1,5 +1,6 @@
 """What a live run says and writes when it ends."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,13 @@ def conclude(stats: Path | None, state: RunState, report: Report) -> None:
     state.write("concluded", True)
     if not report.captured and state.is_claimed("failure"):  # the run was refused, and never began
         return
+    with suppress(OSError):  # the terminal has closed, which must not cost the statistics
+        _print_summary(report)
+    if stats:
+        write_atomically(stats, msgspec.json.format(msgspec.json.encode(report)))
+
+
+def _print_summary(report: Report) -> None:
     if report.captured:
         filtered = [f"{count} by {name}" for name, count in report.engines.items() if name != UNFILTERED]
         engines = ", ".join([*filtered, f"{report.engines.get(UNFILTERED, 0)} unfiltered"])
@@ -25,8 +33,6 @@ def conclude(stats: Path | None, state: RunState, report: Report) -> None:
         print(f"Showed {report.shown} of {report.captured} frames ({engines}), {report.late} late{latency}", flush=True)
     for name, count in report.skipped.items():
         print(f"Too slow for {count} frames or messages: {name.replace('_', ' ')}", flush=True)
-    if stats:
-        write_atomically(stats, msgspec.json.format(msgspec.json.encode(report)))
 
 
 def conclude_for_display(stats: Path | None, state: RunState, budget_ms: float) -> None:

@@ -42,6 +42,7 @@ Scanner = Annotated[str | None, Option(metavar="FILE", help="A file from `unspec
 Source = Annotated[str, Argument(help=f"One of {SOURCE_CHOICES}.")]
 Fps = Annotated[float | None, Option(callback=_positive, help="Replaces a file's own frame rate.")]
 Loop = Annotated[bool, Option("--loop", help="Play a file again and again.")]
+Forever = Annotated[bool, Option(help="Wait for the source, outlive the end of a feed, and number the recordings.")]
 Seconds = Annotated[float | None, Option(callback=_positive, help="Stop after this long, not counting the warm-up.")]
 Record = Annotated[Path | None, Option(dir_okay=False, help="Record the raw feed, losslessly, to this .mkv file.")]
 

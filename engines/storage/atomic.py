@@ -9,7 +9,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,7 @@ from ..errors import UnspeckleError
 
 PARTIAL_PREFIX = ".unspeckle-partial-"
 ABANDONED_AFTER_S = 24 * 3600
+_TAGGED = re.compile(r"(?P<host>\w{8})-(?P<pid>\d+)-\w+")
 
 
 def exists(path: Path) -> bool:
@@ -42,24 +43,30 @@ def _host() -> str:
     return f"{zlib.crc32(f'{socket.gethostname()} {namespace}'.encode()):08x}"
 
 
+def process_tag() -> str:
+    """For the start of a name that should say which process it belongs to."""
+    return f"{_host()}-{os.getpid()}"
+
+
+def has_lost_its_process(name: str) -> bool:
+    """True for a name that begins with the tag of a process of this machine that has gone."""
+    owner = _TAGGED.fullmatch(name)
+    return owner is not None and owner["host"] == _host() and not _is_running(int(owner["pid"]))
+
+
 def partial_in(folder: Path) -> Path:
     """A new name that says which process it belongs to."""
-    return folder / f"{PARTIAL_PREFIX}{_host()}-{os.getpid()}-{secrets.token_hex(4)}"
+    return folder / f"{PARTIAL_PREFIX}{process_tag()}-{secrets.token_hex(4)}"
 
 
 def remove_orphans(folder: Path) -> None:
     """What killed runs left behind. Another machine's is taken for that once it has not grown for a day."""
     for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
         with suppress(OSError):
-            if _has_lost_its_process(partial) or time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
+            name = partial.name.removeprefix(PARTIAL_PREFIX)
+            has_no_owner = has_lost_its_process(name) or not _TAGGED.fullmatch(name)
+            if has_no_owner or time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
                 partial.unlink()
-
-
-def _has_lost_its_process(partial: Path) -> bool:
-    owner = re.fullmatch(r"(?P<host>\w{8})-(?P<pid>\d+)-\w+", partial.name.removeprefix(PARTIAL_PREFIX))
-    if not owner:
-        return True
-    return owner["host"] == _host() and not _is_running(int(owner["pid"]))
 
 
 def _is_running(pid: int) -> bool:
@@ -156,11 +163,17 @@ def check_writable(final: Path) -> None:
         raise UnspeckleError(f"cannot write {final}: {error.strerror}; choose another place") from error
 
 
-def create_unused(path: Path) -> Path:
-    """Makes an empty file, so that no other run takes its name: the path itself, or else NAME-2, NAME-3 and so on."""
-    numbered = (path.with_stem(f"{path.stem}-{part}") for part in count(2))
-    for name in chain([path], numbered):
+def create_next(path: Path, last_number: int = 0) -> tuple[Path, int]:
+    """Makes an empty file, so that no other run takes its name: the path itself, or else NAME-2, NAME-3 and so on.
+
+    Its number is above `last_number`, and above those of the files and their companions, such as NAME-7.mkv.csv, that
+    are there. So the numbers keep their order when older files are moved away.
+    """
+    of_series = re.compile(rf"{re.escape(path.stem)}(?:-([0-9]{{1,6}}))?{re.escape(path.suffix)}(?:\..+)?")
+    taken = [int(found[1] or 1) for name in os.listdir(path.parent) if (found := of_series.fullmatch(name))]
+    for number in count(max([last_number, *taken]) + 1):
+        name = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
         with suppress(FileExistsError):
             name.touch(exist_ok=False)
             break
-    return name
+    return name, number

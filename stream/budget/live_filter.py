@@ -40,7 +40,8 @@ class LiveFilter:
     def process(self, frame: Frame, choice: EngineChoice | None) -> Frame:
         facts = frame.facts
         follows_warm_up = self._previous is not None and self._previous.facts.warm_up
-        if follows_warm_up or facts.hints != self._cine.declared:
+        is_new_feed = self._previous is not None and self._previous.facts.tally.feed != facts.tally.feed
+        if follows_warm_up or is_new_feed or facts.hints != self._cine.declared:
             self._cine = self._switcher.first.cine(facts.hints, live=True)
         self._choice = choice
         ladder = self._switcher.ladder(self._chosen_engine, partial(self._trial, frame))

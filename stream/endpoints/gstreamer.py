@@ -5,7 +5,7 @@ import threading
 from fractions import Fraction
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ INSTALL = (
 )
 STATE_CHANGE_S = 3.0
 ROW_ALIGNMENT_BYTES = 4
+STATED_FPS = 30  # encoders need a rate. The timestamps say when frames really come.
 FORMATS = {"RGB": (3, 8), "GRAY8": (1, 8), "GRAY16_LE": (1, 16)}  # colour first, for sources that offer any
 
 
@@ -43,8 +44,20 @@ def _caps(layout: Layout, pixel_aspect: float) -> str:
     aspect = Fraction(pixel_aspect).limit_denominator(1000)
     return (
         f"video/x-raw,format={name},width={layout.width},height={layout.height},"
-        f"pixel-aspect-ratio={aspect.numerator}/{aspect.denominator},framerate=30/1"
+        f"pixel-aspect-ratio={aspect.numerator}/{aspect.denominator},framerate={STATED_FPS}/1"
     )
+
+
+class Timing(NamedTuple):
+    """A frame's timestamp, and its segment: the stamp `start_ns` falls at the pipeline's running time `base_ns`."""
+
+    stamp_ns: int
+    start_ns: int
+    base_ns: int
+
+    @property
+    def running_ns(self) -> int:
+        return self.base_ns + self.stamp_ns - self.start_ns
 
 
 class Pipeline:
@@ -89,14 +102,29 @@ class Pipeline:
         pixels = np.ascontiguousarray(rows).view(layout.dtype).reshape(layout.shape)
         return pixels, info.par_n / info.par_d or 1.0, interlaced
 
-    def push(self, pixels: Pixels, pixel_aspect: float) -> None:
+    def push(self, pixels: Pixels, pixel_aspect: float, timing: Timing | None = None) -> None:
         layout = Layout.of(pixels)
         if self._form != (layout, pixel_aspect):
             self._form = (layout, pixel_aspect)
             self.ours.set_caps(self.gst.Caps.from_string(_caps(layout, pixel_aspect)))
         rows = np.ascontiguousarray(pixels).view(np.uint8).reshape(layout.height, -1)
         padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROW_ALIGNMENT_BYTES)))
-        self.ours.push_buffer(self.gst.Buffer.new_wrapped(padded.tobytes()))
+        buffer = self.gst.Buffer.new_wrapped(padded.tobytes())
+        if timing is None:
+            self.ours.push_buffer(buffer)
+            return
+        buffer.pts = timing.stamp_ns
+        buffer.duration = self.gst.SECOND // STATED_FPS  # without one, an MP4 file loses its last frame
+        segment = self.gst.Segment()
+        segment.init(self.gst.Format.TIME)
+        segment.start = segment.position = timing.start_ns
+        segment.base = segment.time = timing.base_ns
+        self.ours.push_sample(self.gst.Sample.new(buffer, None, segment, None))
+
+    def running_time_ns(self) -> int:
+        """How long it has been playing."""
+        clock = self.bin.get_clock()
+        return max(0, clock.get_time() - self.bin.get_base_time()) if clock else 0
 
     def close(self) -> None:
         self._change_state(self.gst.State.NULL)

@@ -13,6 +13,7 @@ from ...engines.masks.regions import DeclaredRegion
 from ...engines.pixels.arrays import Layout, Pixels
 from ...engines.pixels.depth import BitDepth
 from ..spacing import UNKNOWN_SPACING, Spacing
+from .sweep import Sweep
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 CONVERT = "convert it to DICOM, MP4, MKV, PNG or TIFF"
@@ -70,6 +71,7 @@ class Recording(ABC):
     hints: tuple[DeclaredRegion, ...] = ()
     is_volume = False  # its frames are slices in space, with no order in time
     provenance = ""  # the text in the place where our own outputs say how they were made
+    sweep: Sweep | None = None  # the poses of a tracked probe
 
     @abstractmethod
     def pictures(self) -> Iterator[Picture]:

@@ -16,6 +16,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Layout, check_size
 from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, damaged, rate_of
 from .plus_header import BITS, PROVENANCE_FIELD, read_header
+from .sweep import read_sweep
 
 _CHUNK_BYTES = 1 << 16
 _TRANSPOSED_BYTES = 64 << 20
@@ -48,6 +49,7 @@ class PlusFile(Recording):
         self.fps = rate_of(self._times_s)
         is_from_plus = any(key.startswith(("Seq_Frame", "Ultrasound")) for key in fields)
         self.is_volume = block.size("z") > 1 and not is_from_plus
+        self.sweep = read_sweep(fields)
 
     @property
     def interleaved_bytes(self) -> int:

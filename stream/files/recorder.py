@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
 from itertools import chain, groupby
 from pathlib import Path
 from queue import SimpleQueue
@@ -16,9 +17,8 @@ import av
 from ... import __version__
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Layout
-from ...engines.storage.atomic import check_writable, create_unused
+from ...engines.storage.atomic import check_writable, create_next
 from ..frame import Facts, Frame
-from ..supervision.run_state import was_restarted
 from .contract import ASSUMED_FPS, Fields, Picture
 from .frame_table import COLUMNS, row_of, table_of
 from .video_encoder import Codec, VideoEncoder
@@ -43,25 +43,33 @@ class _Queued(NamedTuple):
     facts: Facts
 
 
+class _End(Enum):
+    OF_FILE = auto()
+    OF_RECORDING = auto()
+
+
 def _file_form(item: _Queued) -> object:
     """What all the frames of one file have in common."""
     return Layout.of(item.picture.pixels), item.picture.bits, item.picture.pixel_aspect, item.facts.tally.feed
 
 
 class Recorder:
-    """A change of frame size, colour or depth, or a restart, starts the next file: NAME-2.mkv and so on."""
+    """A change of frame size, colour or depth, or a new feed, starts the next file: NAME-2.mkv and so on.
 
-    def __init__(self, path: Path, *, lossless_only: bool = False) -> None:
+    With `may_number`, so does a name that is taken at the start.
+    """
+
+    def __init__(self, path: Path, *, lossless_only: bool = False, may_number: bool = False) -> None:
         suffixes = (".mkv",) if lossless_only else tuple(_FORMATS)
         if path.suffix.lower() not in suffixes:
             raise UnspeckleError(f"cannot record to {path}; end its name in {' or '.join(suffixes)}")
         for name in (path, table_of(path)):
-            if os.path.lexists(name) and not was_restarted():
-                raise UnspeckleError(f"{name} exists already; record to a new name")
+            if os.path.lexists(name) and not may_number:
+                raise UnspeckleError(f"{name} exists already; record to a new name, or add --forever to number them")
         check_writable(path)
         self._path = path
         self._first_ns: int | None = None
-        self._queue: SimpleQueue[_Queued | None] = SimpleQueue()
+        self._queue: SimpleQueue[_Queued | _End] = SimpleQueue()
         self._lock = threading.Lock()
         self._waiting_bytes = 0
         self._writing = ThreadPoolExecutor(1, "recorder").submit(self._write_all)
@@ -84,22 +92,34 @@ class Recorder:
         self._queue.put(_Queued(picture, facts))
         return True
 
+    def finish_file(self) -> None:
+        """Returns at once. The file is completed without waiting for a frame of the next."""
+        self._queue.put(_End.OF_FILE)
+
     def close(self) -> None:
-        self._queue.put(None)
+        self._queue.put(_End.OF_RECORDING)
         self._writing.result()
 
-    def _frames(self) -> Iterator[_Queued]:
-        while item := self._queue.get():
+    def _frames(self) -> Iterator[_Queued | None]:
+        """None ends a file."""
+        while (item := self._queue.get()) is not _End.OF_RECORDING:
+            if item is _End.OF_FILE:
+                yield None
+                continue
             with self._lock:
                 self._waiting_bytes -= item.picture.pixels.nbytes
             yield item
 
     def _write_all(self) -> None:
-        for _, frames in groupby(self._frames(), _file_form):
+        number = 0
+        for form, frames in groupby(self._frames(), lambda item: item and _file_form(item)):
+            if form is None:
+                continue
             try:
-                if (path := create_unused(self._path)) != self._path:
+                path, number = create_next(self._path, number)
+                if path != self._path:
                     log.info("Recording on in %s", path)
-                self._write(path, frames)
+                self._write(path, filter(None, frames))
             except (OSError, av.FFmpegError) as error:
                 raise UnspeckleError(f"cannot record to {self._path}: {error.strerror}", "free some space") from error
 

@@ -8,10 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...engines.errors import UnspeckleError
-from ...engines.pixels.arrays import Layout, Pixels, check_size
+from ...engines.pixels.arrays import Floats, Layout, Pixels, check_size
 from ..frame import IgtlEnvelope
 from ..links.wire import MalformedError
-from ..spacing import PixelSize, stated_size
+from ..spacing import PixelSize, Spacing, stated_size
 from .framing import EXTENDED_HEADER, MAX_EXTRAS_BYTES, Message
 
 # Version, components, scalar type, byte order, coordinates, size, matrix, start and size of the part sent.
@@ -98,15 +98,34 @@ def pixel_size(envelope: IgtlEnvelope) -> PixelSize | None:
     return None if is_skewed else size
 
 
-def plain_envelope(pixels: Pixels, size: PixelSize, unix_time_s: float) -> IgtlEnvelope:
-    """For sources without a matrix of their own. The first pixel is at the origin.
+def size_to_state(spacing: Spacing, pixel_aspect: float) -> PixelSize:
+    """An image must have one. Where it is unknown, rows are 1 mm apart."""
+    return spacing.pixel_mm or PixelSize(pixel_aspect, 1)
+
+
+def sweep_envelope(
+    pixels: Pixels, size: PixelSize, time_s: float, *, is_mirrored: bool, is_upside_down: bool
+) -> IgtlEnvelope:
+    """With Plus's axes, which a probe's calibration expects. A picture that is stored flipped is flipped back."""
+    steps = np.array([-size.across if is_mirrored else size.across, -size.down if is_upside_down else size.down, 1])
+    centre = abs(steps) * (pixels.shape[1] - 1, pixels.shape[0] - 1, 0) / 2
+    return _envelope(steps, centre, time_s)
+
+
+def plain_envelope(pixels: Pixels, size: PixelSize, time_s: float) -> IgtlEnvelope:
+    """For sources without a place in space. The first pixel is at the origin.
 
     Slicer takes every matrix for RAS, whatever the flag, and shows R and A to the left and the top.
     """
     steps = np.array([-size.across, -size.down, 1])
     centre = steps * (pixels.shape[1] - 1, pixels.shape[0] - 1, 0) / 2
+    return _envelope(steps, centre, time_s)
+
+
+def _envelope(steps: Floats, centre: Floats, time_s: float) -> IgtlEnvelope:
     matrix = struct.pack(">12f", *np.diag(steps).ravel(), *centre)
-    return IgtlEnvelope(b"unspeckle", round(unix_time_s * 2**32).to_bytes(8), _RAS, matrix)
+    timestamp = round(time_s % 2**32 * 2**32) % 2**64  # the seconds have 32 bits, and wrap round
+    return IgtlEnvelope(b"unspeckle", timestamp.to_bytes(8), _RAS, matrix)
 
 
 def seconds(timestamp: bytes) -> float:

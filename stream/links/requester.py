@@ -27,9 +27,12 @@ class Requester:
         self._asked_ns: int | None = None
         self._patience_ns = SILENCE_NS
 
-    def ask(
-        self, request: wire.Request | wire.TrackingRequest, patience_ms: int = POLL_MS
-    ) -> tuple[wire.AnyReply | None, Frame | None]:
+    @property
+    def is_waiting(self) -> bool:
+        """A request has gone out, and its reply has not been read."""
+        return self._asked_ns is not None
+
+    def ask(self, request: wire.AnyRequest, patience_ms: int = POLL_MS) -> tuple[wire.AnyReply | None, Frame | None]:
         """The reply, if it comes soon. While one is due, `request` is not sent."""
         if self._asked_ns is None:
             self._asked_ns = time.monotonic_ns()

@@ -4,7 +4,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -20,6 +20,14 @@ from .tracking_log import TrackingLog
 
 IDLE_AFTER_NS = 100_000_000
 CONSUMER_GONE_AFTER_NS = 2_000_000_000
+GOODBYE_S = 2.0
+CONSUMERS_REMEMBERED = 256
+
+Chooser = Callable[[str | None, float | None], str]  # takes an engine and a strength, and gives why not, or ""
+
+
+def _refuse_choice(engine: str | None, strength: float | None) -> str:
+    return "this address takes no choices; subscribe to that of `unspeckle live --to`"
 
 
 class _Published(NamedTuple):
@@ -38,7 +46,8 @@ class _Waiting(NamedTuple):
 class FrameServer:
     """Answers on a thread of its own, so `publish` never waits for a consumer."""
 
-    def __init__(self, address: str, keys: Keys | None = None) -> None:
+    def __init__(self, address: str, keys: Keys | None = None, choose: Chooser = _refuse_choice) -> None:
+        self._choose = choose
         self._resources = ExitStack()
         self._socket = self._resources.enter_context(bound(address, wire.MAX_HEADER_BYTES, keys))
         self.tracking_wanted = threading.Event()
@@ -52,6 +61,8 @@ class FrameServer:
         self._run = secrets.randbits(52) + 1
         self._newest: _Published | None = None
         self._ending: Tally | None = None
+        self._paused: Tally | None = None
+        self._untold: dict[bytes, None] = {}  # the consumers that have not heard of the end, the latest last
         self._all_told = threading.Event()
         self._closing = False
         self._waiting: dict[bytes, _Waiting] = {}
@@ -65,6 +76,7 @@ class FrameServer:
     def publish(self, frame: Frame) -> None:
         """The pixels are sent without a copy, so they must never be written to again."""
         number = self._newest.number + 1 if self._newest else 1
+        self._paused = None
         self._newest = _Published(number, time.monotonic_ns(), frame)
         self._wake()
 
@@ -72,6 +84,10 @@ class FrameServer:
         """Tracking messages are kept in order, not skipped like frames."""
         self._tracking_log.extend(messages, lost)
         self._wake()
+
+    def pause(self, tally: Tally) -> None:
+        """Tells the consumers that this feed is over, and that another may follow."""
+        self._paused = tally
 
     def end(self, tally: Tally, patience_s: float) -> None:
         """Lets the consumers fetch the last frame and hear that it was the last."""
@@ -106,6 +122,14 @@ class FrameServer:
             if self._socket in ready:
                 self._hear()
             self._answer()
+        if self._ending:
+            self._leave_word(self._ending)
+
+    def _leave_word(self, ending: Tally) -> None:
+        """A consumer that is too busy to ask in time finds the end in its socket, and does not wait for ever."""
+        now_ns = time.monotonic_ns()
+        for peer in list(self._untold):
+            self._send(peer, wire.encode(wire.End(self._run, now_ns, now_ns, ending)))
 
     def _hear(self) -> None:
         peer, *parts = self._socket.recv_multipart()
@@ -115,6 +139,10 @@ class FrameServer:
             self.malformed += 1
             return
         now_ns = time.monotonic_ns()
+        if isinstance(request, wire.ChoiceRequest):
+            refusal = self._choose(request.engine, request.strength)
+            self._send(peer, wire.encode(wire.Chosen(self._run, now_ns, time.monotonic_ns(), refusal)))
+            return
         is_of_this_run = request.run == self._run
         if isinstance(request, wire.TrackingRequest):
             seen = request.seen if is_of_this_run else self._tracking_log.newest
@@ -123,6 +151,7 @@ class FrameServer:
             return
         seen = request.seen if is_of_this_run else 0
         self._last_heard_ns[peer] = now_ns
+        self._remember(peer)
         self._waiting[peer] = _Waiting(
             seen, now_ns, for_tracking=False, can_share=request.can_share and self._can_share
         )
@@ -132,8 +161,15 @@ class FrameServer:
         if seen:
             self.taken.set()
 
+    def _remember(self, peer: bytes) -> None:
+        self._untold.pop(peer, None)
+        self._untold[peer] = None
+        if len(self._untold) > CONSUMERS_REMEMBERED:
+            del self._untold[next(iter(self._untold))]
+
     def _answer(self) -> None:
-        ending = self._ending  # read before the newest frame, or END could overtake the last one
+        ending = self._ending  # these two are read before the newest frame, or they could overtake the last one
+        paused = self._paused
         newest = self._newest
         for peer, (seen, since_ns, for_tracking, can_share) in list(self._waiting.items()):
             now_ns = time.monotonic_ns()
@@ -146,8 +182,9 @@ class FrameServer:
             elif ending:
                 self._send(peer, wire.encode(wire.End(*timing, ending)))
                 self._last_heard_ns.pop(peer, None)
+                self._untold.pop(peer, None)
             elif now_ns - since_ns >= IDLE_AFTER_NS:
-                self._send(peer, wire.encode(wire.Idle(*timing)))
+                self._send(peer, wire.encode(wire.Idle(*timing, paused)))
         horizon_ns = time.monotonic_ns() - CONSUMER_GONE_AFTER_NS
         self._last_heard_ns = {peer: at_ns for peer, at_ns in self._last_heard_ns.items() if at_ns > horizon_ns}
         self._close_outboxes(self._outboxes.keys() - self._last_heard_ns.keys())
@@ -191,7 +228,7 @@ class FrameServer:
             self._outboxes.pop(peer).close()
 
     def _send(self, peer: bytes, parts: list[wire.Part]) -> None:
-        del self._waiting[peer]
+        self._waiting.pop(peer, None)
         try:
             self._socket.send_multipart([peer, *parts], zmq.DONTWAIT, copy=False)
         except zmq.ZMQError:  # it has left, or does not read

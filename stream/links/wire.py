@@ -9,7 +9,7 @@ import numpy as np
 
 from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import MAX_SIDE, Layout, Pixels
-from ..frame import Count, EngineChoice, Facts, FilteredArea, Frame, Instant, Tally
+from ..frame import Count, EngineChoice, Facts, FilteredArea, Frame, Instant, Strength, Tally
 
 MAGIC = b"USP\x01"  # the last byte is the format's version
 MAX_HEADER_BYTES = 1 << 20
@@ -41,6 +41,13 @@ class TrackingRequest(msgspec.Struct, frozen=True, tag_field="kind", tag="tracki
     seen: Count = 0
 
 
+class ChoiceRequest(msgspec.Struct, frozen=True, tag_field="kind", tag="choose"):
+    """Asks `live --to tcp://…` for another engine, strength or both."""
+
+    engine: str | None = None
+    strength: Strength | None = None
+
+
 class Reply(msgspec.Struct, frozen=True, tag_field="kind"):
     run: Count  # differs each time a publisher starts
     asked_ns: Instant  # when the request came and the reply left, to compare the hosts' clocks
@@ -48,7 +55,11 @@ class Reply(msgspec.Struct, frozen=True, tag_field="kind"):
 
 
 class Idle(Reply, frozen=True, tag="idle"):
-    pass
+    ended: Tally | None = None  # of the last feed, while the next is being waited for
+
+
+class Chosen(Reply, frozen=True, tag="chosen"):
+    refusal: str = ""
 
 
 class End(Reply, frozen=True, tag="end"):
@@ -82,12 +93,13 @@ class Tracking(Reply, frozen=True, tag="tracking"):
     messages: list[bytes]
 
 
-AnyReply = Idle | End | Picture | Tracking
-_requests = msgspec.json.Decoder(Request | TrackingRequest)
+AnyRequest = Request | TrackingRequest | ChoiceRequest
+AnyReply = Idle | Chosen | End | Picture | Tracking
+_requests = msgspec.json.Decoder(AnyRequest)
 _replies = msgspec.json.Decoder(AnyReply)
 
 
-def encode(header: Request | TrackingRequest | Reply, pixels: Sequence[Part] = ()) -> list[Part]:
+def encode(header: AnyRequest | Reply, pixels: Sequence[Part] = ()) -> list[Part]:
     return [MAGIC + msgspec.json.encode(header), *pixels]
 
 
@@ -97,10 +109,10 @@ def pixel_parts(frame: Frame) -> list[Part]:
     return [np.ascontiguousarray(each).data.cast("B") for each in arrays]
 
 
-def decode_request(parts: Sequence[Part]) -> Request | TrackingRequest:
+def decode_request(parts: Sequence[Part]) -> AnyRequest:
     if len(parts) != 1:
         raise MalformedError(f"a request has 1 part, not {len(parts)}")
-    request: Request | TrackingRequest = _header(parts[0], _requests)
+    request: AnyRequest = _header(parts[0], _requests)
     return request
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from threading import Event
 
 from ..frame import Frame
+from ..links.keys import Keys
 from ..monitoring.statistics import Statistics
 from ..monitoring.trace import Trace
 
@@ -16,6 +17,8 @@ class SinkOptions:
     open_browser: bool = True
     allow_unencrypted: bool = False
     banners: bool = True
+    keys: Keys | None = None
+    numbers_recordings: bool = False  # if a name is taken, rather than refusing it
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ class Sink:
 
     def track(self, messages: Sequence[bytes]) -> None:
         """OpenIGTLink tracking messages, in order and from another thread, if `wants_tracking`."""
+
+    def end_feed(self, *, is_last: bool) -> None:
+        """The source's feed is over, and all its frames have been shown. Under `--forever` another may follow."""
 
     def close(self) -> None:
         pass

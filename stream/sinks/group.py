@@ -49,6 +49,11 @@ class SinkGroup:
             with self._guarding(sink):
                 sink.track(messages)
 
+    def end_feed(self, *, is_last: bool) -> None:
+        for sink in self.sinks:
+            with self._guarding(sink):
+                sink.end_feed(is_last=is_last)
+
     def close(self) -> None:
         """All at once, so that a slow one takes no time from another."""
         for sink in self.sinks:

@@ -10,11 +10,10 @@ from contextlib import suppress
 
 from ...engines.errors import UnspeckleError
 from ..endpoints.addresses import host_and_port, is_loopback, listening_socket
-from ..frame import Frame
+from ..frame import Facts, Frame
 from ..igtl import DEFAULT_PORT
 from ..igtl.framing import FramingError, versions_spoken
-from ..igtl.image import encode_image, in_version_1, plain_envelope, with_metadata
-from ..spacing import PixelSize
+from ..igtl.image import encode_image, in_version_1, plain_envelope, size_to_state, with_metadata
 from .contract import Sink, SinkContext
 
 log = logging.getLogger(__name__)
@@ -22,6 +21,13 @@ log = logging.getLogger(__name__)
 ENGINE_KEY = "UnspeckleEngine"
 TRACKING_BACKLOG = 2048
 SEND_BUFFER_BYTES = 128 << 10  # a larger one would queue old frames for a slow client
+
+
+def _time_s(facts: Facts) -> float:
+    """The scanner's. Without one it is the time of day at the capture, which a tracker on this machine shares."""
+    if facts.source_time_s is not None and not facts.is_stream_time:
+        return facts.source_time_s
+    return time.time() - (time.monotonic_ns() - facts.captured_ns) / 1e9
 
 
 class Client:
@@ -69,9 +75,8 @@ class Client:
 
     def _image(self, frame: Frame) -> bytes:
         facts = frame.facts
-        captured_s = time.time() - (time.monotonic_ns() - facts.captured_ns) / 1e9
-        size = facts.spacing.pixel_mm or PixelSize(facts.pixel_aspect, 1)
-        envelope = facts.igtl or plain_envelope(frame.pixels, size, captured_s)
+        size = size_to_state(facts.spacing, facts.pixel_aspect)
+        envelope = facts.igtl or plain_envelope(frame.pixels, size, _time_s(facts))
         if self._spoken == 1 or self._version_1_only:
             return encode_image(frame.pixels, in_version_1(envelope))
         return encode_image(frame.pixels, with_metadata(envelope, {ENGINE_KEY: facts.engine}))

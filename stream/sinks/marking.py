@@ -10,7 +10,7 @@ import numpy as np
 from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth, eight_bit
-from ..frame import Frame
+from ..frame import FilteredArea, Frame
 from .banners import COLOURS
 
 _USUAL_FRAME_WIDTH_PX = 640
@@ -67,5 +67,7 @@ class Marker:
         label = self._placed.label
         if pixels.ndim == 2:
             label = label[..., 1]  # green stands for brightness
-        pixels[self._placed.box.slices] = label.astype(pixels.dtype) << (bits - 8)
-        return replace(frame, pixels=pixels)
+        box = self._placed.box
+        pixels[box.slices] = label.astype(pixels.dtype) << (bits - 8)
+        covered = FilteredArea(box, frame.pixels[box.slices], np.packbits(np.zeros(box.area, bool)))
+        return replace(frame, pixels=pixels, filtered_area=covered)  # so that its original stays bare

@@ -18,6 +18,7 @@ from .contract import Sink, SinkContext
 from .gstreamer import APP_SOURCE
 
 REDRAW_S = 0.1
+SCREEN = "videoconvert ! videoscale ! autovideosink name=screen sync=false"
 
 
 class WindowSink(Sink):
@@ -26,7 +27,7 @@ class WindowSink(Sink):
     def __init__(self, name: str, context: SinkContext) -> None:
         if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
             raise UnspeckleError("there is no desktop for a window; use --to browser")
-        self._pipeline = Pipeline(f"{APP_SOURCE} ! videoconvert ! videoscale ! autovideosink name=screen sync=false")
+        self._pipeline = Pipeline(f"{APP_SOURCE} do-timestamp=true ! {SCREEN}")
         self._pipeline.play()
         if self._pipeline.failure() or "fake" in self._pipeline.bin.get_by_name("screen").children[0].name:
             raise UnspeckleError(f"GStreamer cannot open a window; check DISPLAY, or {INSTALL}")

@@ -17,14 +17,18 @@ _SOURCES = (
     Endpoint("igtl://", r"igtl://.*", "igtl", "IgtlSource"),
     Endpoint("tcp://", r"(tcp|ipc)://.*", "link", "LinkSource"),
 )
+_URL = re.compile(r"\w\w+:/")  # one letter would be a drive on Windows
 SOURCE_CHOICES = f"a file, {choices(_SOURCES)}"
+
+
+def is_file_source(name: str) -> bool:
+    return not _URL.match(name) and find_class(name, __name__, _SOURCES, "unspeckle.sources") is None
 
 
 def open_source(name: str, playback: Playback) -> Source:
     kind = find_class(name, __name__, _SOURCES, "unspeckle.sources")
     if kind is None:
-        looks_like_url = re.match(r"\w\w+:/", name)  # one letter would be a drive on Windows
-        if looks_like_url and not os.path.exists(name):
+        if _URL.match(name) and not os.path.exists(name):
             raise UnspeckleError(f"unknown source {redacted(name)}; use {SOURCE_CHOICES}")
         from .file import FileSource
 

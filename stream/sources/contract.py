@@ -22,6 +22,7 @@ class Capture:
     pixel_aspect: float = 1.0
     fields: Fields = "progressive"
     spacing: Spacing = UNKNOWN_SPACING
+    is_stream_time: bool = False  # `source_time_s` is a file's, a driver's or an encoder's, and not the scanner's
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Malformed:
     """Something that was not a frame, and could not be read."""
 
 
-Arrival = Capture | Dropped | Tracking | Malformed
+class EndOfFeed:
+    """Under `--forever`: whatever follows belongs to another feed."""
+
+
+Arrival = Capture | Dropped | Tracking | Malformed | EndOfFeed
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,10 @@ class Playback:
 
 
 class Source(Protocol):
-    """It may also have `hints`, the regions that its file declares."""
+    """It may also have `hints`, the regions that its file declares, and `is_file`."""
 
     def preview(self) -> Pixels | None:
         """A frame to warm up on, if the source can wait for that. A live device cannot."""
 
     def captures(self, stop: Event) -> Iterator[Arrival]:
-        """Each frame as it comes. It may block."""
+        """Each frame as it comes. It may block. Under `--forever` it is called again once it has ended."""

@@ -31,6 +31,7 @@ class LiveDecoder:
                 self._reader.pixels(frame),
                 received.arrived_ns,
                 source_time_s=frame.time,
+                is_stream_time=True,
                 bits=stated_bits(frame),
                 pixel_aspect=float(self._codec.sample_aspect_ratio or 1),
                 fields="interlaced" if frame.interlaced_frame else "unknown",

@@ -76,6 +76,7 @@ def _capture(pipeline: Pipeline, got: _Sample) -> Capture:
         pixels,
         got.arrived_ns,
         source_time_s=None if stamp_ns == pipeline.gst.CLOCK_TIME_NONE else stamp_ns / 1e9,
+        is_stream_time=True,
         pixel_aspect=aspect,
         fields="interlaced" if is_interlaced else "unknown",
     )

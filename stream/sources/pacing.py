@@ -25,7 +25,8 @@ def paced(timeline: Iterable[Picture], stop: Event) -> Iterator[Capture]:
         yield Capture(
             picture.pixels,
             due_ns,
-            source_time_s=picture.time_s,
+            source_time_s=picture.time_s if picture.source_time_s is None else picture.source_time_s,
+            is_stream_time=picture.source_time_s is None,
             bits=picture.bits,
             pixel_aspect=picture.pixel_aspect,
             fields=picture.fields,

@@ -15,10 +15,11 @@ from ...engines.pixels.arrays import checked
 from ..frame import Frame
 from ..links.keys import Keys
 from ..publisher import Feed
-from ..sources.contract import Arrival, Capture, Dropped, Source, Tracking
+from ..sources.contract import Arrival, Capture, Dropped, EndOfFeed, Source, Tracking
+from ..sources.endless import endless
 from ..sources.interlace import Deinterlacer
 from ..supervision.heartbeat import Heartbeat
-from ..supervision.run_state import RunState
+from ..supervision.run_state import RunState, was_restarted
 from .raw_recording import RawRecording
 from .time_limit import TimeLimit
 
@@ -38,16 +39,17 @@ def run_acquire(
     keys: Keys | None,
     record: Path | None,
     deinterlace: bool,
+    forever: bool,
 ) -> None:
     feed = Feed(address, keys, getattr(source, "hints", ()))
     with closing(feed.server):
         with ExitStack() as stack:
             recording = None
             if record:
-                recording = RawRecording(record, feed)
+                recording = RawRecording(record, feed, may_number=forever or was_restarted())
                 stack.enter_context(heartbeat.saving())
                 stack.callback(recording.close)
-            reader = SourceReader(source, feed, recording, seconds, deinterlace)
+            reader = SourceReader(source, feed, recording, seconds, deinterlace, forever)
             gc.freeze()
             reader.run(stop, heartbeat)
         reader.raise_any_failure()
@@ -62,8 +64,16 @@ class SourceReader:
     """Reads on a thread of its own, because a read from a device whose cable is out may never return."""
 
     def __init__(
-        self, source: Source, feed: Feed, recording: RawRecording | None, seconds: float | None, deinterlace: bool
+        self,
+        source: Source,
+        feed: Feed,
+        recording: RawRecording | None,
+        seconds: float | None,
+        deinterlace: bool,
+        forever: bool,
     ) -> None:
+        self._forever = forever
+        self._has_worked = False
         self._source = source
         self._feed = feed
         self._recording = recording
@@ -80,8 +90,8 @@ class SourceReader:
         started_at = time.monotonic()
         has_hinted = False
         while not (self._done.wait(CHECK_EVERY_S) or stop.is_set()):
-            heartbeat.beat(worked=self._feed.captured > 0)
-            is_silent = self._feed.captured == 0 and not self._source_waits.is_set()
+            heartbeat.beat(worked=self._has_worked)
+            is_silent = not (self._has_worked or self._source_waits.is_set())
             if is_silent and not has_hinted and time.monotonic() - started_at > HINT_AFTER_S:
                 log.warning("No frame from the source yet. Is it sending, and is its name right?")
                 has_hinted = True
@@ -99,7 +109,8 @@ class SourceReader:
     def _read(self) -> None:
         try:
             self._warm_up()
-            for arrival in self._source.captures(self._done):
+            arrivals = endless(self._source, self._done) if self._forever else self._source.captures(self._done)
+            for arrival in arrivals:
                 if self._done.is_set():
                     break
                 self._pass_on(arrival)
@@ -122,8 +133,17 @@ class SourceReader:
             self._feed.drop(arrival.reason, arrival.count)
         elif isinstance(arrival, Tracking):
             self._feed.server.track([arrival.message])
+        elif isinstance(arrival, EndOfFeed):
+            self._start_next_feed()
         else:
             self._feed.malformed += 1
+
+    def _start_next_feed(self) -> None:
+        self._feed.start_next()
+        if self._recording:
+            self._recording.finish_file()
+        if self._deinterlacer:
+            self._deinterlacer = Deinterlacer()
 
     def _publish(self, capture: Capture) -> None:
         self._limit.start_if_first_frame(capture.captured_ns)
@@ -133,5 +153,6 @@ class SourceReader:
         raw = checked(capture.pixels)
         pixels = self._deinterlacer(raw, capture.fields) if self._deinterlacer else raw
         facts = self._feed.publish(replace(capture, pixels=pixels))
+        self._has_worked = True
         if self._recording:
             self._recording.add(Frame(raw, facts), capture.fields)

@@ -10,8 +10,8 @@ from pathlib import Path
 from threading import Event
 
 from ...engines.errors import UnspeckleError
+from ..links.client import FrameClient
 from ..links.keys import Keys
-from ..links.subscriber import Subscriber
 from ..links.tracking import following_tracking
 from ..monitoring.drop_counter import DropCounter
 from ..monitoring.statistics import Report, Statistics
@@ -37,6 +37,7 @@ class DisplayPlan:
     keys: Keys | None
     metrics_port: int | None
     trace: Path | None
+    forever: bool = False
 
 
 def run_display(plan: DisplayPlan, stop: Event, heartbeat: Heartbeat, conclude: Callable[[Report], None]) -> None:
@@ -52,13 +53,14 @@ def run_display(plan: DisplayPlan, stop: Event, heartbeat: Heartbeat, conclude: 
 
     # However the loop ends, the stack closes the sinks first, as that can fail, and then gives the report.
     with ExitStack() as stack:
-        subscriber = stack.enter_context(closing(Subscriber(plan.upstream, plan.keys)))
-        receiver = FrameReceiver(subscriber, "display", plan.budget_ms, statistics.counter)
+        client = stack.enter_context(closing(FrameClient(plan.upstream, plan.keys)))
+        receiver = FrameReceiver(client, "display", plan.budget_ms, statistics.counter, forever=plan.forever)
         trace = stack.enter_context(closing(Trace(plan.trace))) if plan.trace else None
-        choices = Choices(subscriber)
+        choices = Choices(client)
         until_reported = stack.enter_context(ExitStack())
         stack.callback(finish)
         sinks = SinkGroup(SinkContext(statistics, plan.options, choices.choose, stop, trace))
+        receiver.between_feeds = partial(sinks.end_feed, is_last=False)
         stack.callback(sinks.close)
         stack.callback(heartbeat.expect_long_task)
         for name in plan.sinks:
@@ -84,12 +86,14 @@ def run_display(plan: DisplayPlan, stop: Event, heartbeat: Heartbeat, conclude: 
 
             facts = frame.facts.stamped("sink")
             statistics.record(facts)
-            subscriber.took(facts)
+            client.took(facts)
             if trace:
                 trace.shown(facts)
             if time.monotonic() - noted_at > NOTE_EVERY_S:  # for the display that follows, should this one die
                 noted_at = time.monotonic()
                 state.write("statistics", statistics)
+        if receiver.ended:
+            sinks.end_feed(is_last=True)
     if statistics.failures:
         raise UnspeckleError(f"not every frame was delivered: {'; '.join(statistics.failures)}")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from threading import Event
 
 from ..frame import Frame
+from ..links.client import FrameClient
 from ..links.keys import Keys
-from ..links.subscriber import Subscriber
 from ..supervision.heartbeat import Heartbeat
 from .receiver import FrameReceiver
 
@@ -20,8 +20,8 @@ def frames_or_raw(
     receiver: FrameReceiver, raw_address: str | None, keys: Keys | None, stop: Event, heartbeat: Heartbeat
 ) -> Iterator[Frame]:
     """Raw frames have no filter status, so every sink takes them as UNFILTERED."""
-    raw: Subscriber | None = None
-    link = receiver.subscriber.link
+    raw: FrameClient | None = None
+    link = receiver.client.link
     silent_waits = 0
     try:
         while not (stop.is_set() or receiver.ended):
@@ -36,7 +36,7 @@ def frames_or_raw(
             if raw is None:
                 worker_is_away = receiver.counter.captured > 0 and silent_waits >= SILENT_WAITS
                 if worker_is_away and raw_address:
-                    raw = Subscriber(raw_address, keys)
+                    raw = FrameClient(raw_address, keys)
                     receiver.counter.interrupted = True
             elif receiver.heard_a_frame:  # the worker is back
                 raw.close()

@@ -14,10 +14,10 @@ log = logging.getLogger(__name__)
 
 
 class RawRecording:
-    def __init__(self, path: Path, feed: Feed) -> None:
+    def __init__(self, path: Path, feed: Feed, *, may_number: bool) -> None:
         from ..files.recorder import Recorder  # only now, as it loads FFmpeg
 
-        self._recorder = Recorder(path, lossless_only=True)
+        self._recorder = Recorder(path, lossless_only=True, may_number=may_number)
         self._feed = feed
 
     def add(self, frame: Frame, fields: Fields) -> None:
@@ -27,6 +27,9 @@ class RawRecording:
             had_room = self._recorder.add(frame, fields)
             if not had_room:
                 self._feed.unrecorded += 1
+
+    def finish_file(self) -> None:
+        self._recorder.finish_file()
 
     def close(self) -> None:
         with self._noting_failure():

@@ -1,12 +1,14 @@
 """How a stage takes frames in: newest first, old ones refused, and all of them counted."""
 
+import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import msgspec
 
 from ..frame import Frame, Tally
+from ..links.client import Delivery, Ending, FrameClient
 from ..links.requester import POLL_MS
-from ..links.subscriber import Delivery, Ending, Subscriber
 from ..monitoring.drop_counter import DropCounter
 
 FRESH_MS = 15.0  # within this there is no newer frame to wait for
@@ -14,9 +16,17 @@ FRESH_MS = 15.0  # within this there is no newer frame to wait for
 
 class FrameReceiver:
     def __init__(
-        self, subscriber: Subscriber, stage: str, budget_ms: float, counter: DropCounter | None = None
+        self,
+        client: FrameClient,
+        stage: str,
+        budget_ms: float,
+        counter: DropCounter | None = None,
+        *,
+        forever: bool = False,
     ) -> None:
-        self.subscriber = subscriber
+        self.between_feeds: Callable[[], None] = lambda: None  # is called again and again, until the next one begins
+        self._forever = forever
+        self.client = client
         self.counter = counter or DropCounter(f"{stage}_busy")
         self.ended = False
         self.heard_a_frame = False  # in the last `take`, even if it was refused
@@ -28,7 +38,7 @@ class FrameReceiver:
     @property
     def tally(self) -> Tally:
         upstream = self._upstream
-        malformed = upstream.malformed + self.subscriber.link.malformed
+        malformed = upstream.malformed + self.client.link.malformed
         return msgspec.structs.replace(upstream, dropped=dict(self.counter.dropped), malformed=malformed)
 
     @property
@@ -36,17 +46,17 @@ class FrameReceiver:
         return self.counter.captured > 1
 
     def take(
-        self, raw_fallback: Subscriber | None = None, patience_ms: int = POLL_MS, *, of_any_age: bool = False
+        self, raw_fallback: FrameClient | None = None, patience_ms: int = POLL_MS, *, of_any_age: bool = False
     ) -> Frame | None:
         """The next frame worth working on, or None if there is none yet. It comes from `raw_fallback`, if given."""
-        got = (raw_fallback or self.subscriber).receive(patience_ms)
+        got = (raw_fallback or self.client).receive(patience_ms)
         self.heard_a_frame = False
         if got is None:
             return None
         if isinstance(got, Ending):
             self._upstream = got.tally
-            self.ended = True
             self.counter.enter(got.tally, got.run, with_frame=False, raw_fallback=raw_fallback is not None)
+            self._follow_ending(got)
             return None
 
         facts = got.frame.facts
@@ -66,6 +76,14 @@ class FrameReceiver:
             self.counter.drop("stale")
             return None
         return frame
+
+    def _follow_ending(self, ending: Ending) -> None:
+        if ending.is_last and not self._forever:
+            self.ended = True
+            return
+        self.between_feeds()
+        if ending.is_last:
+            time.sleep(POLL_MS / 1000)  # its sender repeats it at once to every request
 
     def _is_stale(self, delivery: Delivery) -> bool:
         """After a stall the frame in the socket is old, and a newer one is a request away.

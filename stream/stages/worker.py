@@ -9,11 +9,10 @@ import msgspec
 
 from ...engines.settings import Settings
 from ..budget.live_filter import LiveFilter
+from ..links.client import FrameClient
 from ..links.keys import Keys
-from ..links.server import FrameServer
-from ..links.subscriber import Subscriber
+from ..links.server import GOODBYE_S, FrameServer
 from ..links.tracking import following_tracking
-from ..publisher import GOODBYE_S
 from ..supervision.heartbeat import Heartbeat
 from ..supervision.run_state import RunState
 from .receiver import FrameReceiver
@@ -29,14 +28,16 @@ def run_worker(
     heartbeat: Heartbeat,
     keys: Keys | None = None,
     fallback: bool = True,
+    forever: bool = False,
 ) -> None:
     live_filter = LiveFilter(settings, budget_ms, fallback)
     with (
-        closing(Subscriber(upstream, keys)) as subscriber,
+        closing(FrameClient(upstream, keys)) as client,
         closing(FrameServer(address, keys)) as server,
         following_tracking(upstream, keys, server.tracking_wanted, server.track),
     ):
-        receiver = FrameReceiver(subscriber, "worker", budget_ms)
+        receiver = FrameReceiver(client, "worker", budget_ms, forever=forever)
+        receiver.between_feeds = lambda: server.pause(receiver.tally)
         is_warm = False  # the first frame pays for compiling, so it is never shown
         all_are_ready = False
         while not (stop.is_set() or receiver.ended):

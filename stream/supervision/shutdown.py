@@ -11,6 +11,7 @@ from threading import Event
 import psutil
 
 from .heartbeat import Heartbeat
+from .run_folder import remove_run_folder
 from .run_state import FOLDER_VARIABLE, SUPERVISOR_VARIABLE, RunState
 
 GRACE_S = 0.7  # for a stage to end by itself
@@ -19,7 +20,10 @@ WATCH_EVERY_S = 0.05
 
 def stop_on_signals() -> Event:
     stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` leaves it
+        numbers.append(signal.SIGHUP)  # the terminal has closed
+    for number in numbers:
         # Not stop.set() here: the interrupted code may hold the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop
@@ -40,7 +44,7 @@ def _watch_supervisor(stop: Event, heartbeat: Heartbeat, folder: Path) -> None:
     state = RunState(str(folder))
     _wait_for_ending_or_death(state)
     if not state.is_claimed("ending"):  # the supervisor was killed, and cannot tidy up
-        _remove_run_folder(folder)
+        remove_run_folder(folder)
     stop.set()
     time.sleep(GRACE_S)
     while heartbeat.is_saving:
@@ -56,11 +60,3 @@ def _wait_for_ending_or_death(state: RunState) -> None:
             if supervisor.status() == psutil.STATUS_ZOMBIE or not supervisor.is_running():
                 return
             time.sleep(WATCH_EVERY_S)
-
-
-def _remove_run_folder(folder: Path) -> None:
-    with suppress(OSError):
-        for path in folder.iterdir():
-            if path.suffix in (".link", ".beat", ".note"):
-                path.unlink(missing_ok=True)
-        folder.rmdir()

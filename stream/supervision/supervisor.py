@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Self
 
 from ...engines.errors import EXIT_EXPECTED_FAILURE
 from .child import Child
+from .run_folder import make_run_folder
 from .run_state import RunState
 from .shutdown import GRACE_S
 
@@ -22,8 +22,7 @@ CHECK_EVERY_S = 0.05
 
 class Supervisor:
     def __init__(self) -> None:
-        # Private, as anyone who can reach a link can read the scans.
-        self._folder = tempfile.TemporaryDirectory(prefix="unspeckle-", dir=_place_for_sockets())
+        self._folder = make_run_folder()
         self._children: list[Child] = []
         self._restarts = 0
         self.state = RunState(self._folder.name)
@@ -72,12 +71,3 @@ class Supervisor:
                 log.info("Finishing the recording")
                 child.wait_while_saving()
             child.kill()
-
-
-def _place_for_sockets() -> str | None:
-    """A socket's path must be short, and the user's temporary folder may not be. None stands for that folder."""
-    if os.name == "posix":
-        for place in ("/dev/shm", "/tmp"):
-            if os.path.isdir(place):
-                return place
-    return None

@@ -13,10 +13,19 @@ def acquire(
     source: options.Source = "phantom",
     listen: options.Listen = options.CAPTURE_ADDRESS,
     capturing: options.Capturing,
+    forever: options.Forever = False,
     keys: options.KeysFile = None,
 ) -> None:
     stop, heartbeat = start_stage()
     opened = open_source(source, Playback(capturing.fps, capturing.loop, keys))
     run_acquire(
-        opened, listen, capturing.seconds, stop, heartbeat, load_keys(keys), capturing.record, capturing.deinterlace
+        opened,
+        listen,
+        capturing.seconds,
+        stop,
+        heartbeat,
+        load_keys(keys),
+        capturing.record,
+        capturing.deinterlace,
+        forever,
     )

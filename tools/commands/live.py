@@ -23,6 +23,7 @@ def live(
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     fallback: options.Fallback = True,
     capturing: options.Capturing,
+    forever: options.Forever = False,
     keys: options.KeysFile = None,
 ) -> None:
     stop = stop_on_signals()
@@ -44,8 +45,8 @@ def live(
                 *shared,
                 *flags(filtering, engine=engine, listen=despeckled, fallback=fallback),
             ],
-            "acquire": [*flags(capturing, listen=captured, keys=keys), "--", source],
-            "display": [f"--from={despeckled}", *shared, *flags(showing, raw=captured)],
+            "acquire": [*flags(capturing, listen=captured, keys=keys, forever=forever), "--", source],
+            "display": [f"--from={despeckled}", *shared, *flags(showing, raw=captured, forever=forever)],
         }
         try:
             raise typer.Exit(supervisor.run(stages, stop))

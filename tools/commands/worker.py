@@ -17,9 +17,10 @@ def worker(
     filtering: options.Filtering,
     budget_ms: options.BudgetMs = options.DEFAULT_BUDGET_MS,
     fallback: options.Fallback = True,
+    forever: options.Forever = False,
     keys: options.KeysFile = None,
 ) -> None:
     cv2.setNumThreads(1)  # its threads would spin on the cores that the engine needs next
     settings = filtering.settings(engine)
     stop, heartbeat = start_stage()
-    run_worker(settings, upstream, listen, budget_ms, stop, heartbeat, load_keys(keys), fallback)
+    run_worker(settings, upstream, listen, budget_ms, stop, heartbeat, load_keys(keys), fallback, forever)

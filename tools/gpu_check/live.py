@@ -12,7 +12,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.runtimes.contract import GPU_RUNTIME
 from ...engines.runtimes.gpu.runtime import GpuRuntime
 from ...engines.settings import Settings
-from ...stream.links.subscriber import Delivery, Subscriber
+from ...stream.links.client import Delivery, FrameClient
 from ...stream.publisher import Publisher
 from ...stream.stages.worker import run_worker
 from ...stream.supervision.heartbeat import Heartbeat
@@ -44,7 +44,7 @@ def live_run(gpu: GpuRuntime) -> str:
     with (
         tempfile.TemporaryDirectory() as folder,
         Publisher(f"ipc://{folder}/raw") as scanner,
-        closing(Subscriber(results := f"ipc://{folder}/results")) as subscriber,
+        closing(FrameClient(results := f"ipc://{folder}/results")) as subscriber,
     ):
         arguments = (OnThisGpu(), scanner.address, results, BUDGET_MS, stop, Heartbeat(), None, False)
         worker = threading.Thread(target=run_worker, args=arguments)
@@ -59,7 +59,7 @@ def live_run(gpu: GpuRuntime) -> str:
     return f"{len(ages_ms)} frames, {spread(ages_ms)}"
 
 
-def _play(scanner: Publisher, subscriber: Subscriber, worker: threading.Thread) -> list[float]:
+def _play(scanner: Publisher, subscriber: FrameClient, worker: threading.Thread) -> list[float]:
     """The age of each frame that the GPU has despeckled. The CPU stands in at first."""
     frames = cycle(big_screens(12))
     ages_ms = []

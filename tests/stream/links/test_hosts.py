@@ -6,8 +6,8 @@ from samples import speckled
 
 from unspeckle import Publisher
 from unspeckle.stream.links import wire
+from unspeckle.stream.links.client import FrameClient
 from unspeckle.stream.links.keys import load_keys, make_keys
-from unspeckle.stream.links.subscriber import Subscriber
 
 
 def test_a_remote_worker_with_another_clock(start, hosts, tmp_path):
@@ -45,7 +45,7 @@ def test_only_the_right_key_gets_frames(tmp_path):
     with Publisher("tcp://127.0.0.1:*", keys=tmp_path / "ours") as scanner:
         scanner.send(speckled())
         for keys in (None, theirs):
-            with closing(Subscriber(scanner.address, keys)) as subscriber:
+            with closing(FrameClient(scanner.address, keys)) as subscriber:
                 assert not any(subscriber.receive() for _ in range(10))
         with zmq.Context.instance().socket(zmq.DEALER) as peer:  # which knows our public key, and no more
             peer.linger, peer.curve_serverkey = 0, ours.public.encode()
@@ -53,7 +53,7 @@ def test_only_the_right_key_gets_frames(tmp_path):
             peer.connect(scanner.address)
             peer.send_multipart(wire.encode(wire.Request()))
             assert not peer.poll(500)
-        with closing(Subscriber(scanner.address, ours)) as subscriber:
+        with closing(FrameClient(scanner.address, ours)) as subscriber:
             assert eventually(subscriber.receive).frame.pixels.shape == (96, 128)
 
 

@@ -8,7 +8,7 @@ from running import eventually, free_port
 
 from unspeckle import Publisher, UnspeckleError
 from unspeckle.stream.links import server, wire
-from unspeckle.stream.links.subscriber import Ending, Subscriber
+from unspeckle.stream.links.client import Ending, FrameClient
 from unspeckle.stream.publisher import Feed
 from unspeckle.stream.sources.contract import Capture
 from unspeckle.stream.stages.receiver import FRESH_MS, FrameReceiver
@@ -26,7 +26,7 @@ def test_the_newest_frame_wins_and_a_reused_buffer_is_safe(address, transport):
             buffer[:] = level
             scanner.send(buffer, timestamp_s=level)
         buffer[:] = 0
-        with closing(Subscriber(scanner.address)) as subscriber:
+        with closing(FrameClient(scanner.address)) as subscriber:
             frame = eventually(subscriber.receive).frame
             assert (frame.pixels == 19).all()
             assert (frame.facts.tally.captured, frame.facts.source_time_s) == (19, 19)
@@ -35,7 +35,7 @@ def test_the_newest_frame_wins_and_a_reused_buffer_is_safe(address, transport):
 
 def test_the_old_frame_after_a_stall_is_refused(address, monkeypatch):
     monkeypatch.setattr(server, "IDLE_AFTER_NS", 60 * 10**9)  # so that only a frame answers a request
-    with Publisher(address()) as scanner, closing(Subscriber(address())) as subscriber:
+    with Publisher(address()) as scanner, closing(FrameClient(address())) as subscriber:
         receiver = FrameReceiver(subscriber, "worker", budget_ms=200)
         scanner.send(grey(0))
         eventually(lambda: receiver.take(of_any_age=True))
@@ -49,7 +49,7 @@ def test_the_old_frame_after_a_stall_is_refused(address, monkeypatch):
 
 
 def test_an_impossible_budget_still_lets_frames_through(address):
-    with Publisher(address()) as scanner, closing(Subscriber(address())) as subscriber:
+    with Publisher(address()) as scanner, closing(FrameClient(address())) as subscriber:
         receiver = FrameReceiver(subscriber, "worker", budget_ms=1e-6)
         taken = []
         for level in range(6):
@@ -61,7 +61,7 @@ def test_an_impossible_budget_still_lets_frames_through(address):
 
 
 def test_a_consumer_outlives_its_publisher(address):
-    with closing(Subscriber(address())) as subscriber:
+    with closing(FrameClient(address())) as subscriber:
         for level in (1, 2):
             feed = Feed(address())
             feed.publish(Capture(grey(level), time.monotonic_ns()))
@@ -82,13 +82,13 @@ def test_the_last_frame_comes_before_the_end(address):
     feed = Feed(address())
     feed.publish(Capture(grey(1), time.monotonic_ns()))
     feed.end()
-    with closing(feed.server), closing(Subscriber(address())) as subscriber:
+    with closing(feed.server), closing(FrameClient(address())) as subscriber:
         assert eventually(subscriber.receive).frame.pixels[0, 0] == 1
         assert all(isinstance(eventually(subscriber.receive), Ending) for _ in range(2))
 
 
 def test_malformed_replies_are_counted_and_skipped(address):
-    with zmq.Context.instance().socket(zmq.ROUTER) as publisher, closing(Subscriber(address())) as subscriber:
+    with zmq.Context.instance().socket(zmq.ROUTER) as publisher, closing(FrameClient(address())) as subscriber:
         publisher.bind(address())
         for reply in ([b"junk"], [wire.MAGIC + b"{}", b""], wire.encode(wire.End(1, 0, 0, wire.Tally(1, 0)))):
             assert subscriber.receive(patience_ms=0) is None

@@ -12,9 +12,9 @@ from running import eventually
 from unspeckle.engines.masks.regions import Box
 from unspeckle.stream.frame import Facts, FilteredArea, Frame, Tally
 from unspeckle.stream.links import server, shared_memory
+from unspeckle.stream.links.client import FrameClient
 from unspeckle.stream.links.server import FrameServer
 from unspeckle.stream.links.shared_memory import Inbox, Outbox
-from unspeckle.stream.links.subscriber import Subscriber
 from unspeckle.stream.supervision.run_state import STAGE_VARIABLE
 
 pytestmark = pytest.mark.skipif(not shared_memory.IS_AVAILABLE, reason="stages share memory on Linux only")
@@ -54,8 +54,8 @@ def test_frames_of_any_layout_come_whole_and_stay_so(address):
     rng, pairs = np.random.default_rng(0), []
     with (
         closing(FrameServer(address())) as publisher,
-        closing(Subscriber(address())) as quick,
-        closing(Subscriber(address())) as slow,
+        closing(FrameClient(address())) as quick,
+        closing(FrameClient(address())) as slow,
     ):
         for index in range(40):
             publisher.publish(sent := random_frame(rng, 4 + 10 * index))
@@ -76,7 +76,7 @@ def test_the_socket_serves_where_memory_cannot(address, monkeypatch, hindrance):
         monkeypatch.setattr(Inbox, "take", refuse)
     with (
         closing(FrameServer("tcp://127.0.0.1:*" if hindrance == "tcp" else address())) as publisher,
-        closing(Subscriber(publisher.address)) as subscriber,
+        closing(FrameClient(publisher.address)) as subscriber,
     ):
         before = buffers()
         publisher.publish(sent := random_frame(np.random.default_rng(1), 300))
@@ -89,7 +89,7 @@ def test_a_buffer_that_is_gone_now_and_then_does_not_end_the_sharing(address, mo
     monkeypatch.setattr(
         Inbox, "take", lambda self, shared: take(self, replace(shared, token=b"died") if next(fails) else shared)
     )
-    with closing(FrameServer(address())) as publisher, closing(Subscriber(address())) as subscriber:
+    with closing(FrameServer(address())) as publisher, closing(FrameClient(address())) as subscriber:
         for _ in range(3):
             publisher.publish(sent := random_frame(rng, 50))
             assert contents(eventually(subscriber.receive).frame) == contents(sent)
@@ -109,7 +109,7 @@ def test_a_consumer_that_has_left_holds_no_memory(address, monkeypatch):
     before = buffers()
     with closing(FrameServer(address())) as publisher:
         publisher.publish(random_frame(np.random.default_rng(2), 300))
-        subscriber = Subscriber(address())
+        subscriber = FrameClient(address())
         eventually(subscriber.receive)
         assert buffers() - before
         monkeypatch.setattr(server, "CONSUMER_GONE_AFTER_NS", 200_000_000)

@@ -15,7 +15,7 @@ from samples import frames_of, save_video, speckled
 from watching import metrics, stage
 
 from unspeckle import Publisher
-from unspeckle.stream.links.subscriber import Subscriber
+from unspeckle.stream.links.client import FrameClient
 
 VIDEOS = (
     "Cov_convex_volpecelli_sonographic_v1.mov",
@@ -98,7 +98,7 @@ def test_looping_and_unfiltered_frames(play, clip):
 def test_live_gives_the_pixels_of_replay(start, address, clip, tmp_path):
     succeed("replay", clip, "-o", tmp_path / "out/%02d.png")
     start("worker", "--no-fallback", "--budget-ms", 60_000, "--from", address("raw"), "--listen", address("clean"))
-    with Publisher(address("raw")) as scanner, closing(Subscriber(address("clean"))) as subscriber:
+    with Publisher(address("raw")) as scanner, closing(FrameClient(address("clean"))) as subscriber:
         for original, replayed in zip(frames_of(clip), frames_of(tmp_path / "out/%02d.png"), strict=True):
             scanner.send(original)  # one at a time, as a dropped frame would give the next another history
             frame = eventually(subscriber.receive).frame
@@ -108,7 +108,7 @@ def test_live_gives_the_pixels_of_replay(start, address, clip, tmp_path):
 
 def test_a_feed_that_changes_size_continues(start, address):
     start("worker", "--no-fallback", "--from", address("raw"), "--listen", address("clean"))
-    with Publisher(address("raw")) as scanner, closing(Subscriber(address("clean"))) as subscriber:
+    with Publisher(address("raw")) as scanner, closing(FrameClient(address("clean"))) as subscriber:
         for frame in (speckled(480, 640), speckled(480, 320), np.dstack([speckled(480, 640)] * 3)):
 
             def filtered(frame=frame):

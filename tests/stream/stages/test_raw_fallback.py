@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from unspeckle import Publisher
-from unspeckle.stream.links.subscriber import Subscriber
+from unspeckle.stream.links.client import FrameClient
 from unspeckle.stream.stages.raw_fallback import frames_or_raw
 from unspeckle.stream.stages.receiver import FrameReceiver
 from unspeckle.stream.supervision.heartbeat import Heartbeat
@@ -18,7 +18,7 @@ def test_a_stall_of_the_display_is_not_taken_for_the_worker_s_silence(address, m
     with (
         Publisher(address("raw")) as scanner,
         Publisher(address("clean")) as worker,
-        closing(Subscriber(address("clean"))) as subscriber,
+        closing(FrameClient(address("clean"))) as subscriber,
     ):
         receiver = FrameReceiver(subscriber, "display", budget_ms=60_000)
         with closing(frames_or_raw(receiver, address("raw"), None, threading.Event(), Heartbeat())) as frames:

@@ -30,9 +30,10 @@ class Delivery:
 class Ending:
     tally: Tally
     run: int
+    is_last: bool = True  # under `--forever` another feed may follow
 
 
-class Subscriber:
+class FrameClient:
     def __init__(self, address: str, keys: Keys | None = None) -> None:
         self._address = address
         self.link = Requester(address, keys, share_memory=follows_own_stage())
@@ -48,6 +49,8 @@ class Subscriber:
         header, frame = self.link.ask(request, patience_ms)
         if isinstance(header, wire.End):
             return Ending(header.tally, header.run)
+        if isinstance(header, wire.Idle) and header.ended:
+            return Ending(header.ended, header.run, is_last=False)
         if not (isinstance(header, wire.Picture) and frame):
             self._hint_at_silence()
             return None
