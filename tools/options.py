@@ -34,6 +34,7 @@ Regions = Annotated[
 ]
 Mask = Annotated[str | None, Option(metavar="FILE", help="An image that is white where the tissue is.")]
 Deinterlace = Annotated[bool, Option(help="Undo interlacing that is declared, or that shows as combing.")]
+Echoes = Annotated[bool, Option("--echoes", help="An array with no value below 0 is an envelope, not grey levels.")]
 ShowBanners = Annotated[bool, Option(help="Mark unfiltered frames in the picture. Off is for programs that read it.")]
 SamplerSteps = Annotated[int | None, Option("--steps", help="For ddpm: 1, 2 or 4.", show_default="1")]
 Temporal = Annotated[bool, Option(help="Steady cines and live feeds from frame to frame.")]
@@ -97,6 +98,7 @@ class Capturing:
     seconds: Seconds = None
     record: Record = None
     deinterlace: Deinterlace = True
+    echoes: Echoes = False
 
 
 @dataclass(frozen=True)

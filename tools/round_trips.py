@@ -12,7 +12,7 @@ from ..engines.errors import UnspeckleError
 from ..engines.pixels.arrays import Pixels
 from ..stream.files import open_recording, write_recording
 from ..stream.files.contract import DEFAULT_SYNTAX, Origin, TransferSyntax
-from ..stream.files.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from ..stream.files.kinds import IMAGE_SUFFIXES, MOTION_JPEG_SUFFIXES, VIDEO_SUFFIXES
 
 if TYPE_CHECKING:  # each library is imported within its check, so that a broken one fails only that
     from pydicom import Dataset
@@ -25,7 +25,8 @@ Writer = Callable[[Path], None]  # stores the sample in a file of this name
 
 
 def check_video() -> str:
-    writers: dict[str, Writer] = {suffix: partial(_write, suffix=suffix) for suffix in VIDEO_SUFFIXES}
+    suffixes = (*VIDEO_SUFFIXES, *MOTION_JPEG_SUFFIXES)
+    writers: dict[str, Writer] = {suffix: partial(_write, suffix=suffix) for suffix in suffixes}
     writers["H.265"] = partial(_write_foreign_video, "libx265", "yuv420p", _X265_OPTIONS)
     writers["Motion JPEG"] = partial(_write_foreign_video, "mjpeg", "yuvj420p", {})
     return _check_all(writers)
@@ -37,7 +38,8 @@ def check_images() -> str:
 
 
 def check_sequences() -> str:
-    writers: dict[str, Writer] = {suffix: partial(_write, suffix=suffix) for suffix in (".mha", ".nrrd", ".npy")}
+    suffixes = (".mha", ".nrrd", ".nii", ".nii.gz", ".npy")
+    writers: dict[str, Writer] = {suffix: partial(_write, suffix=suffix) for suffix in suffixes}
     return _check_all(writers)
 
 

@@ -13,7 +13,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth
 from ...stream.files import open_recording
-from ...stream.files.contract import NotAScanError
+from ...stream.files.contract import NotAScanError, OtherFormatError
 from ..recipe import Part
 from .ledger import NO_PICTURE, Ledger
 
@@ -70,7 +70,7 @@ def scans_with_files(source: Path, part: Part, ledger: Ledger) -> list[tuple[Pat
     for path in scan_files(source):
         try:
             frames[path] = list(_grey_frames(path))
-        except NotAScanError:
+        except (NotAScanError, OtherFormatError):
             skipped.append(path)
     if not frames:
         raise UnspeckleError(f"no scans in {source}; give a folder of images, videos or DICOM files")

@@ -20,7 +20,7 @@ from ...engines.pixels.arrays import Pixels, checked
 from ...engines.pixels.depth import BitDepth
 from ...stream.endpoints.addresses import redacted
 from ...stream.files import open_recording
-from ...stream.files.contract import NotAScanError
+from ...stream.files.contract import NotAScanError, OtherFormatError
 from ...stream.files.patterns import is_pattern
 from ...stream.sources import open_source
 from ...stream.sources.contract import Capture, Playback
@@ -49,7 +49,7 @@ class MaskedFrame:
 def _is_scan(path: Path) -> bool:
     try:
         return bool(open_recording(path))
-    except NotAScanError:
+    except (NotAScanError, OtherFormatError):
         return False
 
 

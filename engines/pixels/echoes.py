@@ -18,7 +18,7 @@ def envelope_of(echoes: ArrayLike, *, is_rf: bool | None = None) -> Floats:
     if not np.isfinite(values).all():
         raise UnspeckleError("the echoes hold NaN or infinity; fill those in with numpy.nan_to_num(echoes)")
     if values.dtype.kind != "c" and (values.min() < 0 if is_rf is None else is_rf):
-        if values.max() <= 0:
+        if values.max() <= 0 and values.any():  # a cine of RF may have a blank frame
             raise UnspeckleError("no echo is above 0, as if they were in decibels; give 10 ** (echoes / 20)")
         # The analytic signal, padded so that the near field does not wrap round into the far.
         spectrum = np.fft.rfft(values - values.mean(0), 2 * len(values), axis=0)

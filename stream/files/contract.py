@@ -2,22 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...engines.errors import UnspeckleError
 from ...engines.masks.regions import DeclaredRegion
 from ...engines.pixels.arrays import Layout, Pixels
 from ...engines.pixels.depth import BitDepth
 from ..spacing import UNKNOWN_SPACING, Spacing
+from .kinds import UNTIMED_SUFFIXES
 from .sweep import Sweep
 
 ASSUMED_FPS = 30.0  # for files that state no timing
 CONVERT = "convert it to DICOM, MP4, MKV, PNG or TIFF"
-TRANSPOSING_ORIENTATIONS = (5, 6, 7, 8)  # the values of Exif's and TIFF's tag for which the stored rows are columns
+_TRANSPOSING_ORIENTATIONS = (5, 6, 7, 8)  # the values of Exif's and TIFF's tag for which the stored rows are columns
 
 Fields = Literal["progressive", "interlaced", "unknown"]  # grabbers seldom say
 TransferSyntax = Literal["rle", "jpeg-ls", "jpeg-2000", "uncompressed"]  # all are lossless
@@ -26,6 +28,10 @@ DEFAULT_SYNTAX: TransferSyntax = "rle"  # the one that the standard's ultrasound
 
 class NotAScanError(UnspeckleError):
     """A sound file of another kind. A batch skips it."""
+
+
+class OtherFormatError(UnspeckleError):
+    """A sound file that may well hold a scan, in a format that we do not read. A batch counts it as failed."""
 
 
 class UnreadableError(NotAScanError):
@@ -44,6 +50,7 @@ class Picture:
     spacing: Spacing = UNKNOWN_SPACING
     source_time_s: float | None = None  # on the scanner's own clock, if the file has that
     source_digest: bytes = b""  # of a DICOM object's own frames up to this one
+    numbers: NDArray[Any] | None = None  # from which an array format made the pixels
 
     @classmethod
     def from_channels(cls, channels: Pixels, time_s: float) -> "Picture":
@@ -72,6 +79,7 @@ class Recording(ABC):
     is_volume = False  # its frames are slices in space, with no order in time
     provenance = ""  # the text in the place where our own outputs say how they were made
     sweep: Sweep | None = None  # the poses of a tracked probe
+    said_echoes = False  # by the user or the header. It matters to the array formats only.
 
     @abstractmethod
     def pictures(self) -> Iterator[Picture]:
@@ -80,6 +88,15 @@ class Recording(ABC):
     def count_frames(self) -> int:
         """Also where the file does not state it."""
         return self.frame_count or 1
+
+    @property
+    def holds_echoes(self) -> bool:
+        """Its pictures are then a B-mode of our own making."""
+        return False
+
+    def notes(self) -> list[str]:
+        """What the user should know of how it was read. Some of that is known only after the last picture."""
+        return []
 
 
 def damaged(path: Path, cause: object) -> UnspeckleError:
@@ -107,9 +124,20 @@ def aspect_of(width: float, height: float) -> float:
     return aspect if is_sensible and not is_square else 1.0
 
 
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    """From this Exif or TIFF orientation."""
+    if orientation in _TRANSPOSING_ORIENTATIONS:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels
+
+
 def aspect_from_density(across: float, down: float, orientation: int) -> float:
     """An upright pixel's, from the pixels per inch of a picture that is stored in this Exif or TIFF orientation."""
-    if orientation in TRANSPOSING_ORIENTATIONS:
+    if orientation in _TRANSPOSING_ORIENTATIONS:
         return aspect_of(across, down)
     return aspect_of(down, across)
 
@@ -145,7 +173,12 @@ class Origin:
     is_comparison: bool = False
     transfer_syntax: TransferSyntax = DEFAULT_SYNTAX  # for DICOM
     frames: range | None = None  # of the recording, if not all are written
+    notes: list[str] = field(default_factory=list)  # where a writer tells the user what its format could not keep
 
     @property
     def frame_count(self) -> int | None:
         return len(self.frames) if self.frames else self.recording.frame_count
+
+    def note_lost_rate(self, suffix: str) -> None:
+        if suffix in UNTIMED_SUFFIXES and self.recording.fps and self.frame_count != 1:
+            self.notes.append(f"{suffix} does not keep its rate of {self.recording.fps:.4g} frames a second")

@@ -12,68 +12,104 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels, check_size
 from ...engines.pixels.depth import BitDepth
-from .contract import ASSUMED_FPS, Origin, Picture, Recording, UnreadableError, aspect_from_density, damaged
+from .contract import ASSUMED_FPS, Origin, Picture, Recording, aspect_from_density, damaged, upright
 from .jpeg import check_entropy
 
 warnings.filterwarnings("ignore", module="PIL")  # what matters is raised as an error too
 
 _FORMATS = {"PNG": ".png", "JPEG": ".jpg", "BMP": ".bmp"}
 _PNG_HEADER_BYTES = 33
+_PNG_AFTER_PNG = b"IEND\xae\x42\x60\x82\x89PNG"
+
+
+@contextmanager
+def _opened(data: bytes, path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(data), formats=list(_FORMATS)) as image:
+            check_size(*image.size, path)
+            yield image
+    except UnidentifiedImageError as error:
+        raise damaged(path, "its header cannot be read") from error
+    except Image.DecompressionBombError as error:
+        raise UnspeckleError(f"{path} is far larger than 8192×8192; crop it to the scan") from error
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:  # all are Pillow's word for damage
+        raise damaged(path, error) from error
 
 
 class ImageFile(Recording):
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._opened() as image:
-            check_size(*image.size, path)
+        data = path.read_bytes()
+        if _PNG_AFTER_PNG in data:
+            raise UnspeckleError(f"{path} holds several PNG files, end to end", "save them as frames/%04d.png")
+        with _opened(data, path) as image:
             self.suffix = _FORMATS.get(image.format or "", ".jpg")
             # A PNG may be animated. A JPEG's further images are thumbnails.
             self.frame_count = getattr(image, "n_frames", 1) if self.suffix == ".png" else 1
-            self.provenance = str(image.info.get("Description") or image.info.get("comment", b"").decode("latin-1"))
-
-    @contextmanager
-    def _opened(self) -> Iterator[Image.Image]:
-        try:
-            with Image.open(self.path, formats=list(_FORMATS)) as image:
-                yield image
-        except UnidentifiedImageError as error:
-            raise UnreadableError(f"{self.path} is not an image", "give a video, image or DICOM file") from error
-        except Image.DecompressionBombError as error:
-            raise UnspeckleError(f"{self.path} is far larger than 8192×8192; crop it to the scan") from error
-        except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:  # all are Pillow's word for damage
-            raise damaged(self.path, error) from error
+            self.provenance = _provenance(image)
+            if self.frame_count != 1 and (duration_ms := image.info.get("duration")):
+                self.fps = 1000 / duration_ms
 
     def pictures(self) -> Iterator[Picture]:
-        with self._opened() as image:
+        data = self.path.read_bytes()
+        if self.suffix == ".jpg":
+            yield decoded_jpeg(data, self.path)
+            return
+        with _opened(data, self.path) as image:
             image.verify()  # a PNG's checksums, which decoding skips
-        with self._opened() as image:
+        time_s = 0.0
+        with _opened(data, self.path) as image:
             for page in range(self.frame_count or 1):
                 image.seek(page)
-                picture = Picture.from_channels(self._decode(image), page / ASSUMED_FPS)
-                info = image.info
-                across, down = info.get("aspect") or info.get("jfif_density") or info.get("dpi") or (1, 1)
-                orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-                yield replace(picture, pixel_aspect=aspect_from_density(across, down, orientation))
+                is_deep = self.suffix == ".png" and self.frame_count == 1 and ";16" in str(image.tile)  # type: ignore[attr-defined]
+                image.load()
+                duration_s = image.info.get("duration", 0) / 1000 or None
+                picture = _picture(image, _deep_channels(data) if is_deep else _channels(image))
+                yield replace(picture, time_s=time_s, duration_s=duration_s)
+                time_s += duration_s or 1 / ASSUMED_FPS
 
-    def _decode(self, image: Image.Image) -> Pixels:
-        deep = self.suffix == ".png" and self.frame_count == 1 and ";16" in str(image.tile)  # type: ignore[attr-defined]
-        if self.suffix == ".jpg":
-            check_entropy(self.path.read_bytes())
-        image.load()
-        if deep:  # Pillow would cut colour to 8 bits
-            return _swap_red_and_blue(np.asarray(cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_UNCHANGED)))
-        image = ImageOps.exif_transpose(image)
-        if image.mode == "I;16":
-            return np.asarray(image)
-        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        if image.has_transparency_data:
-            mode += "A"
-        return np.asarray(image.convert(mode))
+
+def decoded_jpeg(data: bytes, path: Path) -> Picture:
+    with _opened(data, path) as image:
+        check_entropy(data)
+        return _picture(image, _channels(image))
+
+
+def jpeg_provenance(data: bytes, path: Path) -> str:
+    with _opened(data, path) as image:
+        return _provenance(image)
+
+
+def _provenance(image: Image.Image) -> str:
+    return str(image.info.get("Description") or image.info.get("comment", b"").decode("latin-1"))
+
+
+def _picture(image: Image.Image, stored: Pixels) -> Picture:
+    """Turned upright."""
+    info = image.info
+    across, down = info.get("aspect") or info.get("jfif_density") or info.get("dpi") or (1, 1)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    picture = Picture.from_channels(upright(stored, orientation), 0)
+    return replace(picture, pixel_aspect=aspect_from_density(across, down, orientation))
+
+
+def _channels(image: Image.Image) -> Pixels:
+    if image.mode == "I;16":
+        return np.asarray(image)
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:
+        mode += "A"
+    return np.asarray(image.convert(mode))
+
+
+def _deep_channels(png: bytes) -> Pixels:
+    """Pillow would cut colour to 8 bits."""
+    return _swap_red_and_blue(np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)))
 
 
 def _swap_red_and_blue(pixels: Pixels) -> Pixels:

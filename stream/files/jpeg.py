@@ -29,6 +29,11 @@ def _frame_header(data: bytes) -> tuple[int, int, int, int]:
     raise ValueError("a JPEG frame has no header")
 
 
+def frame_size(data: bytes) -> tuple[int, int]:
+    """A JPEG's height and width. Raises ValueError if it states none."""
+    return _frame_header(data)[2:]
+
+
 def check_frame(data: bytes, rows: int, columns: int) -> None:
     """Raises ValueError for one of a DICOM file that is of another size, cut short or corrupt."""
     if data.startswith(_START):

@@ -3,6 +3,7 @@
 The libraries for these formats load the whole block, so it is streamed here.
 """
 
+import math
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,16 +14,19 @@ import nrrd
 import numpy as np
 
 from ...engines.errors import UnspeckleError
-from ...engines.pixels.arrays import Layout, check_size
-from .contract import ASSUMED_FPS, NotAScanError, Picture, Recording, damaged, rate_of
-from .plus_header import BITS, PROVENANCE_FIELD, read_header
+from ...engines.pixels.arrays import check_size
+from .contract import NotAScanError, damaged, rate_of
+from .meanings import Numbers
+from .numeric import NumericRecording
+from .plus_header import PROVENANCE_FIELD, read_header
+from .plus_rf import RfLayout
 from .sweep import read_sweep
 
 _CHUNK_BYTES = 1 << 16
 _TRANSPOSED_BYTES = 64 << 20
 
 
-class PlusFile(Recording):
+class PlusFile(NumericRecording):
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -35,55 +39,59 @@ class PlusFile(Recording):
         block = self.header.block
         fields = self.header.fields
         self.provenance = fields.get(PROVENANCE_FIELD, "")
+        if 0 in block.sizes:
+            raise NotAScanError(f"{path} has no frames, as when Plus records tracking alone", "give a scan")
         if not block.attached:
             raise UnspeckleError(f"{path} keeps its pixels in another file; save it as one .mha or .nrrd")
+        if block.encoding not in ("raw", "zlib"):
+            raise UnspeckleError(f"{path} is encoded as {block.encoding[:16]}", "save it raw, or compressed with gzip")
         if block.size("z") > 1 and block.size("t") > 1:
             raise UnspeckleError(f"{path} is a sequence of volumes, which unspeckle does not read; save each by itself")
-        self.frame_count = block.size("z") * block.size("t")
-        is_rf = fields.get("UltrasoundImageType", "").startswith("RF")
-        if is_rf or block.kind not in BITS or block.channels not in (1, 3) or self.frame_count < 1:
-            raise NotAScanError(f"{path} is not a sequence of 8 or 16 bit B-mode frames", "give one that is")
+        if block.dtype is None or min(block.sizes) < 0:
+            raise damaged(path, "its header states no known type and size of pixels")
+        if block.channels not in (1, 3):
+            raise UnspeckleError(f"{path} has {block.channels} values for each pixel", "save it as grey or RGB")
         check_size(block.size("x"), block.size("y"), path)
-        self.layout = Layout(block.size("y"), block.size("x"), block.channels, BITS[block.kind])
-        self._times_s = self.header.times_s(self.frame_count)
-        self.fps = rate_of(self._times_s)
+        self.frame_count = block.size("z") * block.size("t")
+        self._stored_type = block.dtype
+        self.dtype = block.dtype
+        self.placement = block.placement
+        times_s = self.header.times_s(self.frame_count)
+        self.fps = rate_of(times_s)
+        self.times_s = times_s if self.fps else ()
         is_from_plus = any(key.startswith(("Seq_Frame", "Ultrasound")) for key in fields)
         self.is_volume = block.size("z") > 1 and not is_from_plus
-        self.sweep = read_sweep(fields)
+        self.rf = RfLayout.stated_in(self.header, path)
+        if self.rf:
+            self.said_echoes = True
+            self.dtype = self.rf.upright_type(block.dtype)
+            self.placement = self.rf.upright_placement(block.placement)
+        else:
+            self.sweep = read_sweep(fields)
 
-    @property
-    def interleaved_bytes(self) -> int:
-        """How much of one frame lies together, where frames are interleaved."""
-        return self.layout.bits // 8 * self.header.block.size("c")
-
-    def pictures(self) -> Iterator[Picture]:
+    def stored_frames(self) -> Iterator[Numbers]:
         block = self.header.block
         count = self.frame_count or 1
-        size = self.layout.nbytes
-        stored = self.layout.dtype.newbyteorder(">" if block.big_endian else "<")
+        shape = (block.size("y"), block.size("x"), *([3] if block.channels == 3 else []))
+        size = math.prod(shape) * self._stored_type.itemsize
+        stored = self._stored_type.newbyteorder(">" if block.big_endian else "<")
         waiting = bytearray()
         index = 0
         with self.path.open("rb") as file:
             file.seek(self._block_at)
-            chunks = _inflated(file) if block.compressed else iter(lambda: file.read(_CHUNK_BYTES), b"")
+            chunks = _inflated(file) if block.encoding == "zlib" else iter(lambda: file.read(_CHUNK_BYTES), b"")
             if block.interleaves_frames:
-                chunks = transposed(chunks, size // self.interleaved_bytes, count, self.interleaved_bytes, None)
+                together = stored.itemsize * block.size("c")
+                chunks = transposed(chunks, size // together, count, together, None)
             try:
-                for index in range(count):
+                for index in range(count):  # noqa: B007
                     while len(waiting) < size:
                         waiting += next(chunks)
-                    pixels = np.frombuffer(waiting[:size], stored).astype(self.layout.dtype)
+                    numbers = np.frombuffer(waiting[:size], stored).astype(self._stored_type).reshape(shape)
                     del waiting[:size]
-                    time_s = self._times_s[index] - self._times_s[0] if self.fps else index / ASSUMED_FPS
-                    yield Picture(
-                        pixels.reshape(self.layout.shape),
-                        time_s,
-                        pixel_aspect=block.pixel_aspect,
-                        spacing=block.spacing,
-                        source_time_s=self._times_s[index] if self.fps else None,
-                    )
+                    yield self.rf.upright(numbers) if self.rf else numbers
                 # This also reaches the checksum.
-                if len(waiting) + len(next(chunks, b"")) >= self.layout.width:
+                if len(waiting) + len(next(chunks, b"")) >= block.size("x"):
                     raise damaged(self.path, "it has more pixels than its header states")
             except (StopIteration, ValueError, zlib.error) as error:
                 raise damaged(self.path, str(error) or f"it has {index} of {count} frames") from None

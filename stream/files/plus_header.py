@@ -1,19 +1,35 @@
 """The text header of .mha and .nrrd files, as Plus, Slicer and ITK write it."""
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
 
-from ..spacing import Spacing, stated_size
-from .contract import aspect_of
+from .numeric import RAS_TO_LPS, Placement
 
 PROVENANCE_FIELD = "UnspeckleProcessing"
-BITS = {"MET_UCHAR": 8, "MET_USHORT": 16}
-BITS |= dict.fromkeys(("uchar", "unsigned char", "uint8", "uint8_t"), 8)
-BITS |= dict.fromkeys(("ushort", "unsigned short", "unsigned short int", "uint16", "uint16_t"), 16)
+# NumPy's code for each type, with its names in .mha and in .nrrd. The first of each is the one to write.
+TYPE_NAMES = {
+    "u1": (["MET_UCHAR"], ["uint8", "uint8_t", "uchar", "unsigned char"]),
+    "i1": (["MET_CHAR"], ["int8", "int8_t", "signed char"]),
+    "u2": (["MET_USHORT"], ["uint16", "uint16_t", "ushort", "unsigned short", "unsigned short int"]),
+    "i2": (["MET_SHORT"], ["int16", "int16_t", "short", "short int", "signed short", "signed short int"]),
+    "u4": (["MET_UINT", "MET_ULONG"], ["uint32", "uint32_t", "uint", "unsigned int"]),
+    "i4": (["MET_INT", "MET_LONG"], ["int32", "int32_t", "int", "signed int"]),
+    "u8": (["MET_ULONG_LONG"], ["uint64", "uint64_t", "ulonglong", "unsigned long long", "unsigned long long int"]),
+    "i8": (["MET_LONG_LONG"], ["int64", "int64_t", "longlong", "long long", "long long int", "signed long long"]),
+    "f4": (["MET_FLOAT"], ["float"]),
+    "f8": (["MET_DOUBLE"], ["double"]),
+}
+_TYPES = {name: np.dtype(code) for code, (in_mha, in_nrrd) in TYPE_NAMES.items() for name in (*in_mha, *in_nrrd)}
+_SPACES_TO_LPS = {
+    **dict.fromkeys(("right-anterior-superior", "RAS"), RAS_TO_LPS),
+    **dict.fromkeys(("left-anterior-superior", "LAS"), np.diag([1.0, -1.0, 1.0])),
+}
 # Plus has other names for these in .nrrd.
 NRRD_NAMES = {
     "UltrasoundImageOrientation": "ultrasound image orientation",
@@ -29,22 +45,14 @@ class Block:
     sizes: list[int]  # as the header has them, the fastest axis first
     roles: str  # a letter for each: c for channels, x, y and z for space, and t for the list of frames
     channels: int
-    kind: str
+    dtype: np.dtype[Any] | None  # None if it is no type of number
     big_endian: bool
-    compressed: bool
+    encoding: str  # "raw", "zlib", or the name of one that is not read
     attached: bool
-    spacings: list[float]  # of the axes in space
+    placement: Placement
 
     def size(self, role: str) -> int:
         return self.sizes[self.roles.index(role)] if role in self.roles else 1
-
-    @property
-    def pixel_aspect(self) -> float:
-        return aspect_of(*self.spacings[:2]) if len(self.spacings) > 1 else 1.0
-
-    @property
-    def spacing(self) -> Spacing:
-        return Spacing(stated_size(*self.spacings[:2]) if len(self.spacings) > 1 else None)
 
     @property
     def interleaves_frames(self) -> bool:
@@ -110,48 +118,64 @@ def _roles(kinds: list[str], sizes: list[int]) -> str:
     return roles
 
 
+def _placement(steps: Sequence[float], directions: Sequence[Sequence[float]], origin: Sequence[float]) -> Placement:
+    """From what a header states of one to three axes. A direction may have any length."""
+    columns = np.eye(3)
+    for axis, direction in enumerate(directions[:3]):
+        if 0 < (length := np.linalg.norm(direction[:3])) < np.inf:
+            columns[:, axis] = np.divide([*direction, 0, 0][:3], length)
+    usable_steps = [abs(float(step)) if 0 < abs(step) < np.inf else 1.0 for step in steps]
+    return Placement([*usable_steps, 1, 1, 1][:3], columns, np.nan_to_num([*origin, 0, 0, 0][:3]))
+
+
 def _mha_block(fields: dict[str, str]) -> Block:
     def flag(name: str) -> bool:
         return fields.get(name, "").lower() == "true"
+
+    def numbers(*synonyms: str) -> list[float]:
+        return [float(each) for each in next((fields[name] for name in synonyms if name in fields), "").split()]
 
     sizes = [int(size) for size in fields["DimSize"].split()]
     channels = int(fields.get("ElementNumberOfChannels", 1))
     kinds = fields.get("Kinds", "").split()
     roles = _roles(kinds if len(kinds) == len(sizes) else ["domain"] * len(sizes), sizes)
-    spacings = [float(each) for each in fields.get("ElementSpacing", "").split()]
-    if "c" in roles and len(spacings) == len(sizes):
-        del spacings[0]  # the channels' axis has one too
+    steps = numbers("ElementSpacing")
+    if "c" in roles and len(steps) == len(sizes):
+        del steps[0]  # the channels' axis has one too
+    matrix = numbers("TransformMatrix", "Rotation", "Orientation")
+    side = math.isqrt(len(matrix))
+    directions = [matrix[axis * side : (axis + 1) * side] for axis in range(side)]
+    encoding = "zlib" if flag("CompressedData") else "raw"
     return Block(
         sizes,
         roles,
         channels=sizes[0] if "c" in roles else channels,
-        kind=fields["ElementType"],
+        dtype=_TYPES.get(fields["ElementType"]),
         big_endian=flag("BinaryDataByteOrderMSB") or flag("ElementByteOrderMSB"),
-        compressed=flag("CompressedData"),
+        encoding="text" if fields.get("BinaryData", "").lower() == "false" else encoding,
         attached=fields["ElementDataFile"] == "LOCAL",
-        spacings=spacings,
+        placement=_placement(steps, directions, numbers("Offset", "Position", "Origin")),
     )
 
 
 def _nrrd_block(header: nrrd.NRRDHeader) -> Block:
+    def of_space(values: Sequence[Any]) -> list[Any]:
+        return [value for value, role in zip(values, roles, strict=False) if role in "xyz" and value is not None]
+
     sizes = [int(size) for size in header["sizes"]]
     usual_kinds = ["vector", "domain", "domain", "domain"] if len(sizes) == 4 else ["domain"] * min(len(sizes), 3)
     roles = _roles(header.get("kinds") or usual_kinds, sizes)
-    if header["encoding"] not in ("raw", "gzip", "gz"):
-        raise ValueError(f"its encoding is {header['encoding']}, not raw or gzip")
-    steps = header.get("spacings", header.get("space directions", []))
-    spacings = [
-        float(np.linalg.norm(step))
-        for step, role in zip(steps, roles, strict=False)
-        if role in "xyz" and step is not None
-    ]
+    directions = of_space(header.get("space directions", []))
+    steps = of_space(header.get("spacings", [])) or [float(np.linalg.norm(each)) for each in directions]
+    placement = _placement(steps, directions, header.get("space origin", []))
+    to_lps = _SPACES_TO_LPS.get(header.get("space", ""), np.eye(3))
     return Block(
         sizes,
         roles,
         channels=sizes[0] if "c" in roles else 1,
-        kind=header["type"],
+        dtype=_TYPES.get(header["type"]),
         big_endian=header.get("endian") == "big",
-        compressed=header["encoding"] != "raw",
+        encoding="zlib" if header["encoding"] in ("gzip", "gz") else header["encoding"],
         attached="data file" not in header and "datafile" not in header,
-        spacings=spacings,
+        placement=Placement(placement.steps, to_lps @ placement.directions, to_lps @ placement.origin),
     )

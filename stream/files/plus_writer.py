@@ -4,41 +4,45 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from ...engines.pixels.arrays import Layout
-from .contract import Origin, Picture, of_one_layout
+import numpy as np
+
+from .contract import Origin, Picture
+from .meanings import Numbers
+from .numeric import Placement, frames_to_store, placement_to_store
 from .plus import PlusFile, transposed
-from .plus_header import NRRD_NAMES, PROVENANCE_FIELD, Header
+from .plus_header import NRRD_NAMES, PROVENANCE_FIELD, TYPE_NAMES, Header
 
 # Header lines that are written anew. All others are kept word for word.
 _REPLACED = re.compile(
-    r"(DimSize|CompressedData(Size)?|(BinaryData|Element)ByteOrderMSB|ElementDataFile) *=|(sizes|encoding|endian):"
-    f"|{PROVENANCE_FIELD}"
+    r"(DimSize|CompressedData(Size)?|(BinaryData|Element)ByteOrderMSB|ElementType|ElementDataFile) *="
+    f"|(type|sizes|encoding|endian):|{PROVENANCE_FIELD}"
 )
 _WINDOW_BITS = {".mha": zlib.MAX_WBITS, ".nrrd": zlib.MAX_WBITS | 16}  # which ask zlib for its own format, or gzip's
 
 
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
     source = origin.recording if isinstance(origin.recording, PlusFile) else None
-    # A whole file, written as its own kind, keeps its header and the order of its axes.
-    template = source if source and source.suffix == suffix and not origin.frames else None
-    compressed = source.header.block.compressed if source else True
-    first = next(pictures)
-    layout = Layout.of(first.pixels)
+    # A whole file, written as its own kind, keeps its header and the order of its axes. Plus's RF is turned upright.
+    template = source if source and source.suffix == suffix and not origin.frames and not source.rf else None
+    compressed = source.header.block.encoding == "zlib" if source else True
+    frames = frames_to_store(pictures, origin)
+    first, sample = next(frames)
+    stored = np.dtype("<f4") if sample.dtype == np.float16 else sample.dtype.newbyteorder("<")
     times_s: list[float] = []
 
-    def frames() -> Iterator[bytes]:
-        for picture in of_one_layout(chain([first], pictures), origin.recording.path):
+    def frames_as_bytes() -> Iterator[bytes]:
+        for picture, numbers in chain([(first, sample)], frames):
             times_s.append(picture.time_s)
-            yield picture.pixels.tobytes()
+            yield numbers.astype(stored, copy=False).tobytes()
 
-    chunks = frames()
+    chunks = frames_as_bytes()
     if template and template.header.block.interleaves_frames:
-        together = template.interleaved_bytes
-        chunks = transposed(chunks, template.frame_count or 1, layout.nbytes // together, together, path.parent)
+        together = stored.itemsize * template.header.block.size("c")
+        chunks = transposed(chunks, template.frame_count or 1, sample.nbytes // together, together, path.parent)
     if compressed:
         chunks = _deflated(chunks, suffix)
 
@@ -46,14 +50,15 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
     with tempfile.TemporaryFile(dir=path.parent) as block, path.open("wb") as file:
         block.writelines(chunks)
         if template:
-            lines, sizes = _kept_header(template.header, layout)
+            lines, sizes = _kept_header(template.header, sample)
         else:
-            lines, sizes = _new_header(suffix, first, origin, times_s)
+            lines, sizes = _new_header(suffix, sample, placement_to_store(first, origin), origin, times_s)
         description = origin.description.encode("ascii", "replace").decode().replace("\n", " ")
+        mha_names, nrrd_names = TYPE_NAMES[f"{stored.kind}{stored.itemsize}"]
         if suffix == ".nrrd":
-            lines += _nrrd_ending(description, sizes, compressed)
+            lines += [f"type: {nrrd_names[0]}", *_nrrd_ending(description, sizes, compressed)]
         else:
-            lines += _mha_ending(description, sizes, compressed, block.tell())
+            lines += [f"ElementType = {mha_names[0]}", *_mha_ending(description, sizes, compressed, block.tell())]
         file.write("".join(f"{line}\n" for line in lines).encode("latin-1"))
         block.seek(0)
         shutil.copyfileobj(block, file)
@@ -65,45 +70,52 @@ def _deflated(chunks: Iterator[bytes], suffix: str) -> Iterator[bytes]:
     yield deflater.flush()
 
 
-def _kept_header(header: Header, layout: Layout) -> tuple[list[str], list[int]]:
+def _kept_header(header: Header, frame: Numbers) -> tuple[list[str], list[int]]:
     """Its lines, without the ending, and the sizes of its axes."""
     lines = [line for line in header.lines if not _REPLACED.match(line)]
-    new_sizes = {"x": layout.width, "y": layout.height}  # a comparison is twice as wide
+    new_sizes = {"x": frame.shape[1], "y": frame.shape[0]}  # a comparison is twice as wide
     block = header.block
     return lines, [new_sizes.get(role, size) for role, size in zip(block.roles, block.sizes, strict=True)]
 
 
-def _new_header(suffix: str, first: Picture, origin: Origin, times_s: list[float]) -> tuple[list[str], list[int]]:
+def _new_header(
+    suffix: str, frame: Numbers, placement: Placement, origin: Origin, times_s: list[float]
+) -> tuple[list[str], list[int]]:
     """Its lines, without the ending, and the sizes of its axes."""
-    source = origin.recording
-    layout = Layout.of(first.pixels)
-    sizes = [layout.width, layout.height, len(times_s)]
+    is_volume = origin.recording.is_volume
+    is_colour = frame.ndim == 3
+    sizes = [frame.shape[1], frame.shape[0], len(times_s)]
     fields = _tracking_fields(origin, times_s)
-    spacings = [*(first.spacing.pixel_mm or (first.pixel_aspect, 1)), 1]
-    if isinstance(source, PlusFile):
-        spacings = [*source.header.block.spacings, 1, 1, 1][:3]
-    steps = [f"{each:.9g}" for each in spacings]
 
     if suffix == ".mha":
         lines = [
             "ObjectType = Image",
             "NDims = 3",
             "BinaryData = True",
-            f"ElementNumberOfChannels = {layout.channels}",
-            f"ElementType = {'MET_UCHAR' if layout.bits == 8 else 'MET_USHORT'}",
-            f"ElementSpacing = {' '.join(steps)}",
+            f"ElementNumberOfChannels = {3 if is_colour else 1}",
+            f"ElementSpacing = {_listed(placement.steps)}",
+            f"TransformMatrix = {_listed(placement.directions.T.flat)}",
+            f"Offset = {_listed(placement.origin)}",
         ]
         return lines + [f"{key} = {value}" for key, value in fields.items()], sizes
 
-    kinds = ["domain", "domain", "domain" if source.is_volume else "list"]
-    if layout.channels == 3:  # in .nrrd, colour is an axis of its own
+    kinds = ["domain", "domain", "domain" if is_volume else "list"]
+    if is_colour:  # in .nrrd, colour is an axis of its own
         kinds.insert(0, "vector")
         sizes.insert(0, 3)
-        steps.insert(0, "nan")
-    lines = ["NRRD0004", f"type: uint{layout.bits}", f"dimension: {len(kinds)}", f"kinds: {' '.join(kinds)}"]
-    if spacings != [1, 1, 1]:
-        lines.append(f"spacings: {' '.join(steps)}")
+    lines = ["NRRD0004", f"dimension: {len(kinds)}", f"kinds: {' '.join(kinds)}"]
+    if is_volume:
+        steps = [f"({_listed(step, ',')})" for step in (placement.directions * placement.steps).T]
+        lines.append("space: left-posterior-superior")
+        lines.append(f"space directions: {' '.join(['none', *steps] if is_colour else steps)}")
+        lines.append(f"space origin: ({_listed(placement.origin, ',')})")
+    elif list(placement.steps) != [1, 1, 1]:
+        lines.append(f"spacings: {_listed([np.nan, *placement.steps] if is_colour else placement.steps)}")
     return lines + [f"{NRRD_NAMES.get(key, key)}:={value}" for key, value in fields.items()], sizes
+
+
+def _listed(numbers: Iterable[float], separator: str = " ") -> str:
+    return separator.join(f"{number:.9g}" for number in numbers)
 
 
 def _tracking_fields(origin: Origin, times_s: list[float]) -> dict[str, str]:
@@ -123,6 +135,10 @@ def _tracking_fields(origin: Origin, times_s: list[float]) -> dict[str, str]:
             index = int(of_a_frame["index"]) - skipped
             if 0 <= index < len(times_s):
                 fields[f"Seq_Frame{index:04d}_{of_a_frame['name']}"] = text
+    if source.rf:
+        fields["UltrasoundImageOrientation"] = source.rf.upright_orientation
+    if source.holds_echoes and "UltrasoundImageType" in fields:
+        fields["UltrasoundImageType"] = "BRIGHTNESS"
     return fields
 
 

@@ -51,5 +51,6 @@ def write_sequence(pattern: Path, pictures: Iterable[Picture], origin: Origin, o
             partial = unfinished.add(numbered(pattern, number))
             surplus.pop(number, None)
             partial.write_bytes(encode_image(picture, pattern.suffix.lower(), depth, origin.description))
+    origin.note_lost_rate(pattern.suffix.lower())
     for path in surplus.values():  # of the cine that this one replaces, which would otherwise play on as its end
         path.unlink()

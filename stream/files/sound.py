@@ -47,7 +47,7 @@ class Sound:
             self._reached_s = float(packet.pts * packet.time_base)
             if self._reached_s < -_LEAD_S:  # of frames that are left out
                 continue
-            track, copied = self._tracks[packet.stream.index]
+            track, copied = self._tracks[packet.stream_index]
             if copied:
                 packet.stream = track
                 self._output.mux(packet)

@@ -1,6 +1,7 @@
 """TIFF stills and stacks."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,17 +16,18 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels, check_size
 from .contract import (
     ASSUMED_FPS,
-    TRANSPOSING_ORIENTATIONS,
     Origin,
     Picture,
     Recording,
     aspect_from_density,
     damaged,
     eight_bit_palette,
+    upright,
 )
 
 _KINDS = tifffile.PHOTOMETRIC
 _MOST_SAMPLES = {_KINDS.MINISWHITE: 2, _KINDS.MINISBLACK: 2, _KINDS.PALETTE: 2, _KINDS.RGB: 4}  # one may be alpha
+_SECONDS_IN = {"sec": 1, "s": 1, "ms": 1e-3, "msec": 1e-3}
 _PLAIN_TIFF_BYTES = 3e9  # plain TIFF, which more programs read than BigTIFF, ends at 4 GB
 
 
@@ -64,6 +66,7 @@ class TiffFile(Recording):
                 self.frame_count = series.size // first.size
             else:
                 self.frame_count = sum(1 for _ in _pages_without_thumbnails(tiff))
+            self.fps = _imagej_fps(tiff.imagej_metadata or {})
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -84,10 +87,10 @@ class TiffFile(Recording):
         with self._opened() as tiff:
             for index, (page, stored) in enumerate(self._stored(tiff)):
                 orientation = int(page.tags.valueof("Orientation", 1))
-                channels = _upright(self._channels(page, stored), orientation)
+                channels = upright(self._channels(page, stored), orientation)
                 across, down = page.resolution
                 yield replace(
-                    Picture.from_channels(channels, index / ASSUMED_FPS),
+                    Picture.from_channels(channels, index / (self.fps or ASSUMED_FPS)),
                     bits=page.bitspersample if 8 < page.bitspersample < 16 else None,
                     pixel_aspect=aspect_from_density(across, down, orientation),
                 )
@@ -125,6 +128,13 @@ def _pages_without_thumbnails(tiff: Any) -> Iterator[Any]:
     return (page for page in pages if not page.is_reduced)
 
 
+def _imagej_fps(metadata: dict[str, Any]) -> float | None:
+    """The rate of the scan, or else the one at which it is to play."""
+    interval_s = metadata.get("finterval", 0) * _SECONDS_IN.get(metadata.get("tunit", "sec"), 0)
+    fps = 1 / interval_s if interval_s else metadata.get("fps", 0)
+    return float(fps) if 0 < fps < math.inf else None
+
+
 def _check_imagej_length(tiff: Any) -> None:
     """ImageJ may describe only a stack's first page. When the rest is cut off, tifffile takes that for a still."""
     first = tiff.pages.first
@@ -132,16 +142,6 @@ def _check_imagej_length(tiff: Any) -> None:
     is_one_plain_page = first.is_final and len(tiff.pages) == 1
     if is_one_plain_page and first.dataoffsets[0] + stated * first.nbytes > tiff.filehandle.size:
         raise ValueError(f"it ends before the {stated} frame(s) that it states")
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    if orientation in TRANSPOSING_ORIENTATIONS:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    return pixels
 
 
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:

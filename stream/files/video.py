@@ -4,11 +4,15 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
+from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import check_size
 from .contract import (
     ASSUMED_FPS,
@@ -22,8 +26,10 @@ from .contract import (
     damaged,
 )
 from .frame_table import with_table
-from .video_damage import DamageWatch
+from .video_colours import HDR_NAMES
+from .video_damage import DamageWatch, OpenStartError
 from .video_frames import ASPECT_TAG, BITS_TAG, FIELDS_TAG, LENIENT_METADATA, FrameReader, stated_bits
+from .video_structure import check_structure
 
 # FFmpeg also opens playlists, which would fetch other files and URLs, and renders text files as video.
 _CONTAINERS = {  # so only these are allowed, each with its usual suffix
@@ -52,16 +58,26 @@ def _tagged_bits(stream: av.VideoStream) -> int | None:
     return next((bits for bits in range(8, 17) if tag == str(bits)), None)
 
 
+def _is_shown_before(packet: "av.Packet[Any]", other: "av.Packet[Any]") -> bool:
+    return packet.pts is not None and other.pts is not None and packet.pts < other.pts
+
+
 class VideoFile(Recording):
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._is_finished = check_structure(path)
         with self.opened() as container:
-            if not container.streams.video:
-                raise NotAScanError(f"{path} has no video in it", "give a video, image or DICOM file")
+            tracks = [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
+            if not tracks and container.streams.audio:
+                raise NotAScanError(f"{path} has sound and no video in it", "give a video, image or DICOM file")
+            if not tracks:
+                raise damaged(path, "it has no video in it")
+            self._notes = [f"only the first of its {len(tracks)} video tracks was read"] if len(tracks) > 1 else []
             stream = container.streams.video[0]
-            if not stream.codec_context or not stream.codec_context.width:
-                raise damaged(path, "its video cannot be decoded")
-            check_size(stream.codec_context.width, stream.codec_context.height, path)
+            if not stream.codec_context:
+                raise UnspeckleError(f"{path} is in a codec that FFmpeg does not have", CONVERT)
+            if stream.codec_context.width:  # which a stream tells only with its first key frame
+                check_size(stream.codec_context.width, stream.codec_context.height, path)
             rate = stream.average_rate or stream.guessed_rate
             self.fps = float(rate) if rate else None
             self.frame_count = stream.frames or None
@@ -82,14 +98,20 @@ class VideoFile(Recording):
                 **LENIENT_METADATA,
             )
         except av.FFmpegError as error:
+            if self._is_finished is not None:  # so it does begin as a video
+                raise damaged(self.path, "its header cannot be read") from error
             raise UnreadableError(f"{self.path} is not in a format that unspeckle reads", CONVERT) from error
         with container:
             yield container
 
     def count_frames(self) -> int:
         with self.opened() as container, suppress(av.FFmpegError):
-            return sum(packet.size > 0 and not packet.is_discard for packet in container.demux(video=0))
+            packets = self._from_first_key_frame(container.demux(video=0))
+            return sum(packet.size > 0 and not packet.is_discard for packet in packets)
         return super().count_frames()
+
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(self._notes))
 
     def pictures(self) -> Iterator[Picture]:
         return with_table(self._pictures(), self.path)
@@ -105,6 +127,8 @@ class VideoFile(Recording):
             if time_s is None:
                 self.rotation = 0 if reader.mirrored else frame.rotation
                 self.start_s = frame.time or 0.0
+                if hdr := HDR_NAMES.get(frame.color_trc):
+                    self._notes.append(f"it is HDR ({hdr}), and was made into ordinary video")
                 time_s = 0.0
             else:
                 time_s = self._time_of(frame, previous_s=time_s)
@@ -122,27 +146,32 @@ class VideoFile(Recording):
 
     def _time_of(self, frame: av.VideoFrame, previous_s: float) -> float:
         """A frame whose own time is missing or out of order follows the previous one at the usual rate."""
-        if frame.pts is not None:
+        if frame.time is not None:
             stated_s = frame.time - self.start_s
             if stated_s > 0 and stated_s >= previous_s:
                 return stated_s
         return previous_s + 1 / (self.fps or ASSUMED_FPS)
 
     def _frames(self) -> Iterator[av.VideoFrame]:
+        given = 0
+        try:
+            for frame in self._watched_frames(DamageWatch(has_open_start=False)):
+                yield frame
+                given += 1
+        except OpenStartError:
+            yield from islice(self._watched_frames(DamageWatch(has_open_start=True)), given, None)
+
+    def _watched_frames(self, watch: DamageWatch) -> Iterator[av.VideoFrame]:
         with ExitStack() as stack:
-            watch = DamageWatch()
             with watch.opening():
                 container = stack.enter_context(self.opened())
             stream = container.streams.video[0]
             stream.codec_context.thread_count = 1
-            # By default a decoder hides damage by inventing pixels from neighbours and earlier frames.
-            stream.codec_context.options = {"err_detect": "explode+crccheck"}
+            stream.codec_context.options = watch.decoder_options
             # AVI has no times for showing, so the nth frame shown takes the time of the nth frame stored.
             stored_times: deque[int | None] = deque()
             try:
-                for packet in watch.packets(container, self.fps or ASSUMED_FPS):
-                    if packet.stream is not stream:
-                        continue
+                for packet in self._from_first_key_frame(watch.packets(container, bool(self._is_finished))):
                     if container.format.name == "avi" and packet.size > 0:
                         stored_times.append(packet.dts)
                     for frame in watch.decoded(stream, packet):
@@ -151,3 +180,20 @@ class VideoFile(Recording):
                         yield frame
             except (av.FFmpegError, ValueError) as error:
                 raise damaged(self.path, getattr(error, "strerror", error)) from error
+            lacks_trailer = container.format.name == "gif" and not self._is_finished
+            if watch.ends_abruptly or lacks_trailer:
+                self._notes.append("it has no proper end, so its recording may have been broken off")
+
+    def _from_first_key_frame(self, packets: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+        """A stream may have been joined at any point. What refers to frames from before that cannot be decoded."""
+        first = None
+        left_out = 0
+        for packet in packets:
+            if first is None and packet.is_keyframe:
+                first = packet
+            if first is None or (left_out and _is_shown_before(packet, first)):
+                left_out += packet.size > 0
+            else:
+                yield packet
+        if left_out:
+            self._notes.append(f"{left_out} frame(s) before its first key frame cannot be decoded, and were left out")

@@ -158,4 +158,4 @@ def _paletted(pixels: Pixels) -> av.VideoFrame:
     palette = np.full((256, 4), 255, np.uint8)
     colours = np.reshape(image.getpalette() or [], (-1, 3))
     palette[: len(colours), 1:] = colours
-    return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type]
+    return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type, unused-ignore]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...engines.pixels.arrays import Pixels
 from .contract import grey_if_colourless
+from .video_colours import as_ordinary
 
 # Without these, swscale's shortcuts darken the picture by a level or two.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -120,7 +121,7 @@ def _display_matrix(frame: av.VideoFrame) -> tuple[int, int, int, int]:
 
 
 class FrameReader:
-    """Gives upright, full-range pixels: grey until the first frame with colour, and RGB from then on."""
+    """Gives upright, full-range pixels without HDR: grey until the first frame with colour, and RGB from then on."""
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
@@ -134,7 +135,7 @@ class FrameReader:
         a, b, c, d = self._matrix
         self.mirrored = a * d < b * c
         self.transposed = abs(b) > abs(a)
-        pixels = self._unrotated(frame)
+        pixels = as_ordinary(self._unrotated(frame), frame)
         rightward, downward = a, d
         if self.transposed:
             pixels = pixels.swapaxes(0, 1)

@@ -33,6 +33,9 @@ _CODECS = {
 }
 _MUXERS = {".m4v": "mp4", ".mkv": "matroska", ".mpg": "mpeg", ".ts": "mpegts", ".wmv": "asf"}
 _ROTATABLE = (".mp4", ".m4v", ".mov", ".mkv")
+_COUNTS_MILLISECONDS = (".mkv", ".webm", ".wmv", ".avi")
+_GIF_TICK_S = 0.01
+_SHORTEST_GIF_TICKS = 2  # browsers show a frame with less for 100 ms
 
 
 def _turned_back(picture: Picture, quarter_turns: int) -> Picture:
@@ -40,10 +43,35 @@ def _turned_back(picture: Picture, quarter_turns: int) -> Picture:
     return replace(picture, pixels=np.rot90(picture.pixels, -quarter_turns), pixel_aspect=aspect)
 
 
+def _at_gif_pace(pictures: Iterator[Picture], origin: Origin) -> Iterator[Picture]:
+    """Leaves out the frames that follow too soon for a GIF, so that the cine keeps its speed."""
+    fps = origin.recording.fps or ASSUMED_FPS
+    start_s = None
+    free_tick = 0  # the first at which another frame may be shown
+    left_out = 0
+    for picture in pictures:
+        start_s = picture.time_s if start_s is None else start_s
+        tick = round((picture.time_s - start_s) / _GIF_TICK_S)
+        if tick < free_tick - 1:  # a frame may be shown one tick late, which nobody sees
+            left_out += 1
+            continue
+        tick = max(tick, free_tick)
+        free_tick = tick + _SHORTEST_GIF_TICKS
+        duration_s = max(picture.duration_s or 1 / fps, _SHORTEST_GIF_TICKS * _GIF_TICK_S)
+        yield replace(picture, time_s=start_s + tick * _GIF_TICK_S, duration_s=duration_s)
+    if left_out:
+        origin.notes.append(f"a GIF shows at most 50 frames a second, so {left_out} of them were left out")
+
+
 def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) -> None:
     source = origin.recording
     fps = source.fps or ASSUMED_FPS
     video = source if isinstance(source, VideoFile) else None
+    if suffix in _COUNTS_MILLISECONDS and fps > 1000:
+        cause = f"{source.path} has {fps:.0f} frames a second, and {suffix} counts time in milliseconds"
+        raise UnspeckleError(cause, "write .mp4, or .mha, which is lossless")
+    if suffix == ".gif":
+        pictures = _at_gif_pace(pictures, origin)
     upright = next(pictures)  # which tells the video its rotation
     # Stored as the source was, with the same note to turn it.
     turns = round(video.rotation / 90) if video and suffix in _ROTATABLE else 0
@@ -66,5 +94,5 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
                 is_excerpt = bool(origin.frames)
                 sound.finish(time_s + 1 / fps if is_excerpt else math.inf)
     except av.FFmpegError as error:
-        remedy = "free some space" if isinstance(error, OSError) else "try .mkv, which takes any size and rate"
+        remedy = "free some space" if isinstance(error, OSError) else "try .mkv, which takes any size"
         raise UnspeckleError(f"cannot write {source.path} as {suffix}: {error.strerror}; {remedy}") from error

@@ -56,6 +56,7 @@ class Playback:
     fps: float | None = None
     loop: bool = False
     keys: Path | None = None
+    echoes: bool = False
 
 
 class Source(Protocol):

@@ -32,26 +32,30 @@ class FfmpegSource(ReconnectingSource):
         self._remedy = remedy
 
     def connection(self, stop: Event) -> Iterator[Arrival]:
+        return self.arrivals(stop, {})
+
+    def arrivals(self, stop: Event, further_options: dict[str, str]) -> Iterator[Arrival]:
+        """Of one connection."""
         timeouts_s = (self.open_timeout_s, READ_TIMEOUT_S)
         try:
             container = av.open(
                 self._location,
                 "r",
                 self._demuxer,
-                container_options=self._options,
+                container_options=self._options | further_options,
                 timeout=timeouts_s,
                 **LENIENT_METADATA,
             )
             with container:
-                yield from self._arrivals(container, stop)
+                yield from self._decoded(container, stop)
         except (av.FFmpegError, EOFError) as error:
-            raise self._explained(error) from None  # not chained, as FFmpeg's error quotes the password
+            raise self.explained(error) from None  # not chained, as FFmpeg's error quotes the password
 
     def packets(self, container: InputContainer) -> Iterator[Packet]:
         """The video's packets as they come. It runs on the reader's thread."""
         return (packet for packet in container.demux(video=0) if packet.size)
 
-    def _arrivals(self, container: InputContainer, stop: Event) -> Iterator[Arrival]:
+    def _decoded(self, container: InputContainer, stop: Event) -> Iterator[Arrival]:
         if not container.streams.video:
             raise SourceLostError(f"{redacted(self._location)} has no video", self._remedy)
         decoder = LiveDecoder(container.streams.video[0].codec_context)
@@ -60,7 +64,7 @@ class FfmpegSource(ReconnectingSource):
                 received, skipped = reader.take()
                 yield from decoder.arrivals(received, skipped)
 
-    def _explained(self, error: av.FFmpegError | EOFError) -> SourceLostError:
+    def explained(self, error: av.FFmpegError | EOFError) -> SourceLostError:
         remedy = self._remedy
         if isinstance(error, av.error.ExitError):
             cause = "no answer"

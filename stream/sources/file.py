@@ -23,7 +23,7 @@ class FileSource:
 
     def __init__(self, name: str, playback: Playback) -> None:
         cv2.setNumThreads(1)  # the cores are for the worker
-        self._recording = open_recording(Path(name))
+        self._recording = open_recording(Path(name), echoes=playback.echoes)
         self._playback = playback
         self.hints = self._recording.hints
 

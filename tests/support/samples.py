@@ -8,10 +8,13 @@ import numpy as np
 from pydicom import Dataset, uid
 from running import need_module
 
+from unspeckle.engines.settings import Settings
 from unspeckle.stream.files import open_recording
+from unspeckle.stream.files.kinds import suffix_of
 from unspeckle.stream.simulation.anatomy import Tissue, random_tissue
 from unspeckle.stream.simulation.probe import Probe
 from unspeckle.stream.simulation.scanner import Processing, scan
+from unspeckle.tools.replay.job import Replayer, ReplaySettings
 
 
 def speckled(height=96, width=128, seed=0):
@@ -74,6 +77,22 @@ def dicom(frames, photometric="MONOCHROME2", syntax=uid.ExplicitVRLittleEndian, 
 
 def frames_of(path):
     return [picture.pixels for picture in open_recording(path).pictures()]
+
+
+def replayed(source, output, engine="none", **options):
+    order = ReplaySettings(Settings(engine), **options)
+    Replayer(order).to_file(order.open(source), output, suffix_of(output))
+    return output
+
+
+def save_coded(path, frames, codec, pixel_format, options, rate=25):
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate, options, width=frames[0].shape[1], height=len(frames[0]))
+        stream.codec_context.pix_fmt = pixel_format
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+        container.mux(stream.encode())
+    return path
 
 
 def _onnx():

@@ -17,7 +17,7 @@ def acquire(
     keys: options.KeysFile = None,
 ) -> None:
     stop, heartbeat = start_stage()
-    opened = open_source(source, Playback(capturing.fps, capturing.loop, keys))
+    opened = open_source(source, Playback(capturing.fps, capturing.loop, keys, capturing.echoes))
     run_acquire(
         opened,
         listen,

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -29,6 +30,7 @@ from ..replay.single import replay_one, suffix_for
 from ..replay.workers import FileRunner, local_runners
 
 LISTED_FAILURES = 20
+LISTED_ENDINGS = 10
 
 
 def _parse_frames(text: str) -> slice:
@@ -57,6 +59,7 @@ def replay(
         Path | None, Option(dir_okay=False, help="Write where any frame was filtered, as a PNG.")
     ] = None,
     deinterlace: options.Deinterlace = True,
+    echoes: options.Echoes = False,
     filter_again: Annotated[bool, Option("--filter-again", help="Also take what unspeckle has filtered.")] = False,
     transfer_syntax: Syntax = DEFAULT_SYNTAX,
     sending: Sending,
@@ -71,7 +74,7 @@ def replay(
     settings = replace(filtering, steps=None).settings(first)
     chosen = _parse_frames(frames) if frames else None
     own_outputs: OwnOutputs = "again" if filter_again else "once"
-    order = ReplaySettings(settings, compare, deinterlace, transfer_syntax, tuple(others), chosen, own_outputs)
+    order = ReplaySettings(settings, compare, deinterlace, transfer_syntax, tuple(others), chosen, own_outputs, echoes)
     if not source.is_dir():
         _replay_recording(order, source, destination, save_mask, overwrite, sending)
     elif save_mask:
@@ -153,6 +156,9 @@ def _report(batch: Batch, source: Path, output: Path) -> None:
         print(entry.reason)
     if misfits := sum(entry.misfit_frames > 0 for entry in batch.entries):
         print(f"The scanner file does not fit {misfits} file(s), which got the general engine")
+    if skipped := Counter(Path(entry.path).suffix.lower() for entry in batch.entries if entry.outcome == "skipped"):
+        kinds = [f"{count} {suffix or 'without an ending'}" for suffix, count in skipped.most_common(LISTED_ENDINGS)]
+        print(f"Skipped: {', '.join(kinds)}{', and more' if len(skipped) > LISTED_ENDINGS else ''}")
     counts = [f"{count} {what}" for what, count in batch.tally.items()]
     shares = [entry.share_filtered for entry in batch.entries if entry.share_filtered is not None]
     share = f"; {sum(shares) / len(shares):.0%} of the picture was filtered" if shares else ""

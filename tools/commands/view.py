@@ -27,11 +27,12 @@ def view(
     engine: options.Engine = DEFAULT_ENGINE,
     filtering: options.Filtering,
     deinterlace: options.Deinterlace = True,
+    echoes: options.Echoes = False,
     host: options.Host = "127.0.0.1",
     port: options.Port = options.VIEWER_PORT,
     open: options.OpenBrowser = True,
 ) -> None:
-    order = ReplaySettings(filtering.settings(engine), deinterlace=deinterlace)
+    order = ReplaySettings(filtering.settings(engine), deinterlace=deinterlace, echoes=echoes)
     if source.is_dir():
         review = Review(order, _scans_in(source), source)
     else:

@@ -23,7 +23,7 @@ from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth
 from ...engines.settings import Settings
 from ...engines.storage.cache import digest
-from ...stream.files import write_recording
+from ...stream.files import open_recording, write_recording
 from ...stream.files.contract import ASSUMED_FPS, DEFAULT_SYNTAX, Origin, Picture, Recording, TransferSyntax
 from ...stream.files.kinds import WRITERS
 from .filtering import RecordingFilter, side_by_side
@@ -43,6 +43,10 @@ class ReplaySettings:
     other_engines: tuple[str, ...] = ()  # to compare with
     frames: slice | None = None
     own_outputs: OwnOutputs = "again"
+    echoes: bool = False
+
+    def open(self, path: Path) -> Recording:
+        return open_recording(path, echoes=self.echoes)
 
     def description(self, runtime: str) -> str:
         """All that decides the pixels. It goes into outputs and manifests."""
@@ -52,6 +56,8 @@ class ReplaySettings:
         parts = [known.line(runtime, settings.strength, settings.temporal)]
         if not self.deinterlace:
             parts.append("not deinterlaced")
+        if self.echoes:
+            parts.append("arrays as echoes")
         if self.compare:
             parts.append("original and result side by side")
         for other in map(find_engine, self.other_engines):
@@ -109,7 +115,7 @@ class Replayer:
         origin = self.origin(recording)
         done = self.through(origin, lambda pictures: write_recording(path, suffix, pictures, origin), advance)
         is_whole_file = recording.path.is_file() and not (self._order.compare or self._order.frames)
-        if not done.found_tissue and is_whole_file and suffix == own_suffix(recording):
+        if not done.found_tissue and is_whole_file and suffix == own_suffix(recording) and not recording.holds_echoes:
             shutil.copyfile(recording.path, path)  # not even encoded again
         return done
 
@@ -152,14 +158,15 @@ class Replayer:
         first = self._despecklers[0]
         looks_for_tissue = bool(first.loaded and first.strength)
         found_tissue = any(shares) or not looks_for_tissue
-        note = _note(recording, len(shares), found_tissue, misfits)
+        note = _note(origin, len(shares), found_tissue, misfits)
         return ReplayResult(len(shares), found_tissue, note, misfits.total(), fmean(shares or [0]), tissue)
 
 
-def _note(recording: Recording, frames: int, found_tissue: bool, misfits: Counter[str]) -> str:
-    notes = []
+def _note(origin: Origin, frames: int, found_tissue: bool, misfits: Counter[str]) -> str:
+    recording = origin.recording
+    notes = [*recording.notes(), *origin.notes]
     if not found_tissue:
-        notes.append("no tissue found, so it is unchanged")
+        notes.append(f"no tissue found, so it is {'not filtered' if recording.holds_echoes else 'unchanged'}")
     if frames > 1 and not recording.fps and not recording.is_volume:
         notes.append(f"no timing stated, so {ASSUMED_FPS:g} frames a second are assumed")
     for why, count in misfits.items():

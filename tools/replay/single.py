@@ -8,10 +8,9 @@ from pathlib import Path
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.depth import BitDepth
 from ...engines.storage.atomic import atomic_path, exists, exists_already
-from ...stream.files import open_recording
 from ...stream.files.contract import Picture, Recording
 from ...stream.files.image import encode_image
-from ...stream.files.kinds import IMAGE_SUFFIXES, WRITERS
+from ...stream.files.kinds import IMAGE_SUFFIXES, WRITERS, suffix_of
 from ...stream.files.patterns import matches
 from ...stream.files.sequence import ImageSequence, write_sequence
 from ..progress import progress_bar
@@ -22,7 +21,9 @@ def replay_one(
     order: ReplaySettings, source: Path, output: Path, numbered: bool, mask_path: Path | None, overwrite: bool
 ) -> ReplayResult:
     """If `numbered`, the output is a pattern."""
-    recording = open_recording(source)
+    recording = order.open(source)
+    if order.echoes and not recording.holds_echoes:
+        raise UnspeckleError(f"--echoes is for .npy, .mha, .nrrd and NIfTI, and {source} is a picture", "leave it out")
     inputs = list(recording.files.values()) if isinstance(recording, ImageSequence) else [source]
     if order.settings.mask:
         inputs.append(Path(order.settings.mask))
@@ -52,8 +53,8 @@ def replay_one(
 
 def suffix_for(recording: Recording, output: Path) -> str:
     """The kind of file that is to be written. DICOM files often have no ending, or one that says nothing."""
-    suffix = output.suffix.lower()
-    if suffix not in WRITERS and (suffix == recording.path.suffix.lower() or not suffix):
+    suffix = suffix_of(output)
+    if suffix not in WRITERS and (suffix == suffix_of(recording.path) or not suffix):
         return own_suffix(recording)
     return suffix
 

@@ -18,7 +18,6 @@ from typing import Any, Protocol
 import cv2
 
 from ...engines.errors import UnspeckleError
-from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError
 from .job import Replayer, ReplaySettings, own_suffix
 from .manifest import Entry, Fingerprint
@@ -64,7 +63,7 @@ class FileWorker:
             return Entry.failed(f"{source}: unexpected {type(error).__name__}; replay it alone for details")
 
     def _despeckle(self, source: Path, partial: Path) -> Entry:
-        recording = open_recording(source)
+        recording = self._order.open(source)
         original = Fingerprint.of(source)
         partial.parent.mkdir(parents=True, exist_ok=True)
         done = self._replayer.to_file(recording, partial, own_suffix(recording))

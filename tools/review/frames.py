@@ -43,8 +43,8 @@ class Reviewed:
 class _Track:
     """One pass through a file."""
 
-    def __init__(self, path: Path, despeckler: Despeckler, deinterlace: bool) -> None:
-        recording = open_recording(path)
+    def __init__(self, path: Path, despeckler: Despeckler, deinterlace: bool, echoes: bool) -> None:
+        recording = open_recording(path, echoes=echoes)
         self._despeckler = despeckler
         self._depth = BitDepth()
         self._pictures = recording.pictures()
@@ -83,8 +83,9 @@ class _Track:
 class Frames:
     """For one thread."""
 
-    def __init__(self, settings: Settings, deinterlace: bool) -> None:
+    def __init__(self, settings: Settings, deinterlace: bool, echoes: bool = False) -> None:
         self._deinterlace = deinterlace
+        self._echoes = echoes
         self._engine = lru_cache(TRACKS_KEPT)(lambda name: replace(settings, engine=name).despeckler())
         self._tracks: OrderedDict[Setting, _Track] = OrderedDict()
         self._kept: OrderedDict[tuple[Setting, int], Reviewed] = OrderedDict()
@@ -104,7 +105,8 @@ class Frames:
         deadline = time.monotonic() + patience_s
         track = self._tracks.pop(setting, None)
         if track is None or track.done > index:
-            track = _Track(setting.path, self.despeckler(setting.engine, setting.strength), self._deinterlace)
+            despeckler = self.despeckler(setting.engine, setting.strength)
+            track = _Track(setting.path, despeckler, self._deinterlace, self._echoes)
         while track.done <= index:
             reviewed = track.step()
             if reviewed is None:

@@ -41,7 +41,7 @@ class Review:
         self._folder = folder
         self._first = find_engine(order.settings.engine).name
         self._engines = {name: name for name in ENGINES} | {self._first: order.settings.engine}
-        self._frames = Frames(order.settings, order.deinterlace)
+        self._frames = Frames(order.settings, order.deinterlace, order.echoes)
         self._thread = ThreadPoolExecutor(1, "review")
         self._frames.despeckler(order.settings.engine, order.settings.strength)  # wrong settings fail now
 
@@ -100,7 +100,7 @@ class Review:
 
 
 def _write(order: ReplaySettings, source: Path, output: Path, kind: str) -> str:
-    recording = open_recording(source)
+    recording = order.open(source)
     suffix = own_suffix(recording) if kind == "own" else kind
     Replayer(order).to_file(recording, output, suffix)
     return suffix

@@ -38,7 +38,7 @@ def test_replay_takes_real_echoes(data, tmp_path):
     with np.load(data / "raw/bk-phantom-iq.npz") as archive:
         np.save(tmp_path / "iq.npy", max(archive.values(), key=np.size))
     for source in (tmp_path / "iq.npy", data / "raw/picmus-cysts-envelope.npy"):
-        succeed("replay", source, "-o", tmp_path / "out.npy", "--overwrite")
+        succeed("replay", source, "-o", tmp_path / "out.npy", "--overwrite", "--echoes")
         frame, result = b_mode(np.load(source)), np.load(tmp_path / "out.npy")
         assert np.array_equal(result, Despeckler()(frame))
         assert np.diff(result.astype(int), axis=0).std() < 0.6 * np.diff(frame.astype(int), axis=0).std()

@@ -11,30 +11,13 @@ import SimpleITK as sitk
 import tifffile
 from PIL import Image
 from running import succeed
-from samples import dicom, difference, frames_of, save_video, speckled
+from samples import dicom, difference, frames_of, replayed, save_coded, save_video, speckled
 
 from unspeckle import Despeckler, UnspeckleError
-from unspeckle.engines.settings import Settings
 from unspeckle.stream.files import open_recording
 from unspeckle.stream.sources.interlace import Deinterlacer, is_combed
-from unspeckle.tools.replay.job import Replayer, ReplaySettings
 
 GREY = np.array([speckled(seed=seed) for seed in range(12)])
-
-
-def replayed(source, output, engine="none", **options):
-    Replayer(ReplaySettings(Settings(engine), **options)).to_file(open_recording(source), output, output.suffix)
-    return output
-
-
-def save_coded(path, frames, codec, pixel_format, options, rate=25):
-    with av.open(path, "w") as container:
-        stream = container.add_stream(codec, rate, options, width=frames[0].shape[1], height=len(frames[0]))
-        stream.codec_context.pix_fmt = pixel_format
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
-        container.mux(stream.encode())
-    return path
 
 
 @pytest.mark.parametrize(
