@@ -10,7 +10,7 @@ from pathlib import Path
 from ...engines.errors import UnspeckleError
 from ...engines.storage.atomic import exists
 from .contract import Origin, Picture, Recording, UnreadableError, damaged
-from .kinds import GZIP_START, READ_ONLY_SUFFIXES, WRITERS, suffix_of
+from .kinds import GZIP_START, MOTION_JPEG_SUFFIXES, READ_ONLY_SUFFIXES, WRITERS, suffix_of
 from .other_formats import refuse_by_content, refuse_by_ending
 from .patterns import is_pattern
 
@@ -37,7 +37,7 @@ def open_recording(path: Path, *, echoes: bool = False) -> Recording:
     if path.is_dir() or is_pattern(path):
         from .sequence import ImageSequence
 
-        return ImageSequence(path)
+        return ImageSequence(path, echoes)
     if not (exists(path) and path.is_file()):
         raise UnspeckleError(f"{path} does not exist or is not a file; check the path")
     start = _first_bytes(path)
@@ -46,13 +46,22 @@ def open_recording(path: Path, *, echoes: bool = False) -> Recording:
     try:
         recording = _reader_for(start)(path)
     except UnreadableError as error:
-        refuse_by_ending(path)
-        if _is_named_as_scan(path, start):
-            raise damaged(path, "its content is not what its name says" if start else "it is empty") from error
-        raise
+        recording = _open_by_name(path, start, error)
     if echoes:
         recording.said_echoes = True
     return recording
+
+
+def _open_by_name(path: Path, start: bytes, unreadable: UnreadableError) -> Recording:
+    """When its first bytes say nothing. Most often the name then just tells what kind of refusal is right."""
+    if start and path.suffix.lower() in MOTION_JPEG_SUFFIXES:  # a dump may begin within a frame
+        from .motion_jpeg import MotionJpegFile
+
+        return MotionJpegFile(path)
+    refuse_by_ending(path)
+    if _is_named_as_scan(path, start):
+        raise damaged(path, "its content is not what its name says" if start else "it is empty") from unreadable
+    raise unreadable
 
 
 def _first_bytes(path: Path) -> bytes:

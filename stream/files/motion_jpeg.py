@@ -73,7 +73,7 @@ class MotionJpegFile(Recording):
 
     def pictures(self) -> Iterator[Picture]:
         for index, (jpeg, is_close) in enumerate(_jpegs(self.path)):
-            if not is_close:
+            if index and not is_close:
                 raise damaged(self.path, f"frame {index} has lost its start")
             yield replace(decoded_jpeg(jpeg, self.path), time_s=index / ASSUMED_FPS)
 

@@ -20,8 +20,9 @@ class ImageSequence(Recording):
 
     suffix = ".png"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, echoes: bool) -> None:
         self.path = path
+        self.said_echoes = echoes
         if path.is_dir():
             images = (file for file in path.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
             self.files = dict(enumerate(sorted(images, key=natural_order)))
@@ -30,11 +31,19 @@ class ImageSequence(Recording):
         if not self.files:
             raise UnspeckleError(f"no images at {path}; check the folder, and the number of digits in the pattern")
         self.frame_count = len(self.files)
-        self.provenance = open_recording(next(iter(self.files.values()))).provenance
+        self._first = open_recording(next(iter(self.files.values())), echoes=echoes)
+        self.provenance = self._first.provenance
+
+    @property
+    def holds_echoes(self) -> bool:
+        return self._first.holds_echoes
+
+    def notes(self) -> list[str]:
+        return self._first.notes()
 
     def pictures(self) -> Iterator[Picture]:
         for index, file in enumerate(self.files.values()):
-            image = open_recording(file)
+            image = open_recording(file, echoes=self.said_echoes)
             if image.frame_count != 1:
                 raise UnspeckleError(f"{file} is a stack, not one frame of a sequence; give it by itself")
             for picture in image.pictures():

@@ -196,4 +196,4 @@ class VideoFile(Recording):
             else:
                 yield packet
         if left_out:
-            self._notes.append(f"{left_out} frame(s) before its first key frame cannot be decoded, and were left out")
+            self._notes.append(f"at least {left_out} frame(s) were left out, as it begins before its first key frame")

@@ -112,6 +112,13 @@ def test_numbers_that_are_neither_are_refused(tmp_path, array, cause):
         frames_of(save(tmp_path / "a.npy", array))
 
 
+def test_numbered_envelopes(tmp_path):
+    envelope = abs(iq_and_rf()[0])
+    for number in range(2):
+        np.save(tmp_path / f"{number}.npy", envelope)
+    assert np.array_equal(load(replayed(tmp_path / "%d.npy", tmp_path / "b.npy", echoes=True)), [b_mode(envelope)] * 2)
+
+
 def test_echoes_are_not_asked_of_a_picture(tmp_path):
     dicom(GREY).save_as(tmp_path / "a.dcm")
     assert "--echoes is for" in refusal("replay", "a.dcm", "-o", "b.npy", "--echoes", cwd=tmp_path)

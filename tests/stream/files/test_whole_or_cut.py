@@ -158,6 +158,8 @@ def test_a_motion_jpeg_dump_gives_every_frame(tmp_path, form):
     (path := tmp_path / "a.jpg").write_bytes(whole := b"".join(form % jpeg for jpeg in JPEGS))
     assert difference(frames_of(path), GREY).mean() < 2
     assert difference(frames_of(replayed(path, tmp_path / "b.mjpeg")), GREY).mean() < 2
+    (joined := tmp_path / "joined.mjpeg").write_bytes(whole[300:])
+    assert difference(frames_of(joined), GREY[1:]).mean() < 2
     for length in (whole.index(JPEGS[1]) + 30, whole.index(JPEGS[7]) + 900):
         path.write_bytes(whole[:length])
         assert_fails(path)
