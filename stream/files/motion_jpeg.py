@@ -11,6 +11,7 @@ from ...engines.pixels.depth import BitDepth
 from .contract import ASSUMED_FPS, Origin, Picture, Recording, damaged
 from .image import ImageFile, decoded_jpeg, encode_image, jpeg_provenance
 from .jpeg import frame_size
+from .kinds import MOTION_JPEG_SUFFIXES
 
 _START = b"\xff\xd8\xff"
 _MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")  # which passes over compressed data, and its restart markers
@@ -34,6 +35,8 @@ def _end_of_jpeg(data: mmap.mmap, start: int) -> int:
     """Segments are skipped by their length, as one may hold a thumbnail with an end marker of its own."""
     at = start + 2
     while marker := _MARKER.search(data, at):
+        if _START.startswith(marker[0]):  # the next frame, so this one has lost its end
+            return marker.start()
         at = marker.end()
         if marker[0] == _END:
             return at
@@ -43,7 +46,9 @@ def _end_of_jpeg(data: mmap.mmap, start: int) -> int:
 
 def open_jpeg(path: Path) -> Recording:
     """For a file that begins as a JPEG does."""
-    return MotionJpegFile(path) if _is_motion_jpeg(path) else ImageFile(path)
+    if path.suffix.lower() in MOTION_JPEG_SUFFIXES or _is_motion_jpeg(path):
+        return MotionJpegFile(path)
+    return ImageFile(path)
 
 
 def _is_motion_jpeg(path: Path) -> bool:

@@ -165,6 +165,12 @@ def test_a_motion_jpeg_dump_gives_every_frame(tmp_path, form):
         assert_fails(path)
 
 
+@pytest.mark.parametrize("kept", [slice(-2), slice(900), slice(20, None)], ids=["no end marker", "no end", "no start"])
+def test_a_broken_frame_in_a_dump_costs_no_frame_unnoticed(tmp_path, kept):
+    (path := tmp_path / "a.mjpeg").write_bytes(b"".join([JPEGS[0], JPEGS[1][kept], *JPEGS[2:]]))
+    assert_fails(path)
+
+
 def test_a_still_with_other_pictures_behind_it_is_one_frame(tmp_path):
     first, second = map(Image.fromarray, GREY[:2])
     first.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[second])
