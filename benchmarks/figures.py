@@ -15,6 +15,7 @@ import live
 import picture
 import psutil
 import replay
+import roads
 import speed
 import transport
 
@@ -24,6 +25,8 @@ TABLES = {
     "cines": picture.cines,
     "speed": speed.engines,
     "screens": speed.screens,
+    "stills": speed.stills,
+    "roads": roads.others,
     "temporal": picture.temporal,
     "calibration": picture.calibration,
     "masks": picture.masks,
@@ -38,6 +41,7 @@ TABLES = {
 }
 NEEDS = {
     **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),
+    **dict.fromkeys(("stills", "roads"), "UNSPECKLE_DATA"),
     **dict.fromkeys(("screens", "masks", "strips", "conversion", "live", "glass"), "UNSPECKLE_DATA"),
 }
 
