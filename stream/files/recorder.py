@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 BACKLOG_BYTES = 96 << 20
 # Each piece is complete in itself and reaches the disk at once. The codecs are quick, and hold no frames back.
 _H264 = (
-    Codec("libx264", {"qp": "14", "preset": "ultrafast", "tune": "zerolatency"}),
+    Codec("libx264", {"qp": "12", "preset": "ultrafast", "tune": "zerolatency"}),
     {"movflags": "empty_moov+default_base_moof", "frag_duration": "250000"},
 )
 _FORMATS = {
