@@ -121,7 +121,7 @@ def _run_length_coded(frame: Pixels) -> bytes:
     """
     high_first = np.ascontiguousarray(frame, frame.dtype.newbyteorder(">"))
     planes = np.moveaxis(high_first.view(np.uint8).reshape(*frame.shape[:2], -1), 2, 0)
-    segments = [_even(bytes(imagecodecs.packbits_encode(np.ascontiguousarray(plane), axis=-1))) for plane in planes]
+    segments = [_even(bytes(imagecodecs.packbits_encode(plane.copy(), axis=-1))) for plane in planes]
     starts = accumulate(map(len, segments[:-1]), initial=_RLE_HEADER.size)
     unused = [0] * (15 - len(segments))
     return b"".join([_RLE_HEADER.pack(len(segments), *starts, *unused), *segments])

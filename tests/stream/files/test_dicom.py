@@ -9,9 +9,13 @@ import cv2
 import numpy as np
 import pydicom
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, generate_frames
+from pydicom.pixels import convert_color_space
 from running import eventually, free_port, need_program, refusal, succeed
 from samples import dicom, difference, frames_of, save_video, speckled
 
@@ -19,6 +23,7 @@ from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.pixels.depth import BitDepth
 from unspeckle.engines.settings import Settings
 from unspeckle.stream.files import jpeg_ls, open_recording
+from unspeckle.stream.files.dicom_encoding import pixel_data
 from unspeckle.tools.replay.job import Replayer, ReplaySettings
 
 GREY = speckled()
@@ -284,6 +289,94 @@ def test_black_stays_black_whatever_a_jpeg_is_labelled(saved, label, options):
     assert difference(frames_of(saved(scan)), [frame]).mean() < 2
 
 
+def mislabelled(frame, stored, label, syntax):
+    pixels = frame if stored == "RGB" else convert_color_space(frame, "RGB", stored)
+    scan = dicom([pixels], "RGB")
+    if syntax == uid.JPEGLSLossless:
+        return encapsulated(scan, syntax, [jpeg_ls.encode_frame(pixels)], label)
+    if syntax.is_compressed:
+        scan.compress(syntax)
+    scan.PhotometricInterpretation = label
+    return scan
+
+
+@pytest.mark.parametrize(
+    "syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless]
+)
+@pytest.mark.parametrize("label", ["RGB", "YBR_FULL", "YBR_FULL_422"])
+@pytest.mark.parametrize("stored", ["RGB", "YBR_FULL"])
+def test_colours_are_right_whatever_lossless_pixels_are_labelled(saved, stored, label, syntax):
+    doppler = np.dstack([GREY] * 3)
+    doppler[10:80, 20:110] = (220, 30, 30)
+    sepia_on_black = np.pad(COLOUR, ((8, 8), (8, 8), (0, 0)))
+    for frame in (doppler, sepia_on_black):
+        assert difference(frames_of(saved(mislabelled(frame, stored, label, syntax))), [frame]).max() <= 2
+
+
+@pytest.mark.parametrize("stored", ["RGB", "YBR_FULL"])
+@pytest.mark.parametrize("tint", [(0.6, 1, 1), (0.5, 0.9, 1.1), (1, 0.8, 0.5), (0.7, 1, 0.7), (0.4, 1, 0.4)])
+def test_a_right_label_stands_for_a_tinted_crop(saved, stored, tint):
+    for greys in (GREY, 100 + GREY // 4):
+        frame = (greys[..., None] * np.array(tint)).clip(0, 255).astype(np.uint8)
+        scan = mislabelled(frame, stored, stored, uid.ExplicitVRLittleEndian)
+        assert difference(frames_of(saved(scan)), [frame]).max() <= 2
+
+
+@pytest.mark.parametrize("sop_class", ["1.2.840.113543.6.6.1.3.10002", uid.UltrasoundMultiFrameImageStorage])
+@pytest.mark.parametrize("times", [1, 3])
+def test_volumes_in_one_block_of_pixels_are_not_called_damaged(saved, sop_class, times):
+    scan = dicom([GREY[:95, :127]] * 5 * times, SOPClassUID=sop_class, NumberOfFrames=times)
+    with pytest.raises(UnspeckleError, match=r"3-D (and|or) 4-D") as caught:
+        frames_of(saved(scan))
+    assert "damaged" not in caught.value.cause.rpartition("IM0001")[2]
+
+
+def test_the_uid_follows_what_decides_the_pixels_and_nothing_else(saved):
+    def uid_of(frames=(GREY, GREY), tags=(), **options):
+        scan = dicom(frames, **{"SOPInstanceUID": "1.2.3.4.5", **dict(tags)})
+        result = derived(saved(scan), **{"engine": "none", **options})
+        assert result.SOPInstanceUID.is_valid
+        assert result.SOPInstanceUID == result.file_meta.MediaStorageSOPInstanceUID
+        return result.SOPInstanceUID
+
+    assert uid_of() == uid_of(transfer_syntax="jpeg-ls") == uid_of(tags={"syntax": uid.ImplicitVRLittleEndian})
+    assert uid_of(tags={"SeriesInstanceUID": None}) == uid_of(tags={"SeriesInstanceUID": None, "StationName": "A"})
+    one_pixel_off = GREY.copy()
+    one_pixel_off[-1, -1] ^= 1
+    others = [
+        uid_of(),
+        uid_of(frames=(GREY, one_pixel_off)),
+        uid_of(tags={"SOPInstanceUID": "1.2.3.4.6"}),
+        uid_of(tags={"SequenceOfUltrasoundRegions": [region(3, 0, 48, 127, 95)]}),
+        uid_of(strength=0.5),
+        uid_of(temporal=False),
+        uid_of(region=("0,0,64,64",)),
+        uid_of(compare=True),
+    ]
+    assert len(set(others)) == len(others)
+
+
+@given(
+    arrays(
+        st.sampled_from([np.uint8, np.uint16]),
+        st.tuples(st.integers(1, 3), st.sampled_from([1, 2, 127, 128, 129, 130, 257]), st.sampled_from([1, 3])),
+    )
+)
+def test_pydicoms_own_decoder_reads_our_rle(frame):
+    frame = frame if frame.shape[2] == 3 else frame[..., 0]
+    scan = dicom([frame], "RGB" if frame.ndim == 3 else "MONOCHROME2", syntax=uid.RLELossless)
+    scan.PixelData = b"".join(pixel_data([frame], scan, uid.RLELossless))[12:-8]
+    scan.pixel_array_options(decoding_plugin="pydicom")
+    assert np.array_equal(scan.pixel_array, frame)
+
+
+@pytest.mark.parametrize("name", ["rle", "jpeg-ls", "jpeg-2000", "uncompressed"])
+def test_every_transfer_syntax_passes_dciodvfy(saved, name):
+    for frames, photometric in (([COLOUR], "RGB"), ([COLOUR] * 2, "RGB"), ([GREY] * 2, "MONOCHROME2")):
+        derived(path := saved(dicom(frames, photometric, FrameTime=40)), name, engine="none")
+        assert dciodvfy_errors(path.with_name("out.dcm")) <= dciodvfy_errors(path)
+
+
 def test_an_uncompressed_cine_with_halved_colour(saved):
     luma = np.array([GREY, GREY[::-1], GREY // 2]).reshape(3, 96, 64, 2)
     stored = np.concatenate([luma, np.full_like(luma, 128)], -1).tobytes()
@@ -392,21 +485,20 @@ def real_outputs(data, tmp_path_factory):
     return [(source, folder / source.name) for source in sorted((data / "dicom").iterdir())]
 
 
-def test_real_files_get_no_new_error(real_outputs):
-    def errors(path):
-        report = subprocess.run([need_program("dciodvfy"), path], capture_output=True).stderr.decode("latin-1")
-        # An illegal UID of the source is the same error where the output refers to it.
-        return {re.sub(r'(UID - ".*") in .*', r"\1", line) for line in report.splitlines() if "Error" in line}
+def dciodvfy_errors(path):
+    report = subprocess.run([need_program("dciodvfy"), path], capture_output=True).stderr.decode("latin-1")
+    # An illegal UID of the source is the same error where the output refers to it.
+    return {re.sub(r'(UID - ".*") in .*', r"\1", line) for line in report.splitlines() if "Error" in line}
 
-    assert {
-        source.name: errors(output) - errors(source)
-        for source, output in real_outputs
-        if errors(output) - errors(source)
-    } == {}
+
+def test_real_files_get_no_new_error(real_outputs):
+    new = {source.name: dciodvfy_errors(output) - dciodvfy_errors(source) for source, output in real_outputs}
+    assert not any(new.values()), new
 
 
 def test_dcmtk_decodes_the_same_pixels(real_outputs, tmp_path):
     for _, output in real_outputs:
+        assert pydicom.dcmread(output, stop_before_pixels=True).file_meta.TransferSyntaxUID == uid.RLELossless
         ours = frames_of(output)
         subprocess.run([need_program("dcml2pnm"), "+F", str(len(ours)), output, tmp_path / "last.pnm"], check=True)
         assert np.array_equal(Image.open(tmp_path / "last.pnm"), ours[-1]), output.name
