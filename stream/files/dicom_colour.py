@@ -3,6 +3,7 @@
 A screen is mostly black and grey. Read the wrong way it has neither, and that tells.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +16,15 @@ _LEAST_SHARE = 0.1  # of the picture, that must be grey to count
 _CLEAR_RATIO = 10
 _BLACK = 24  # and below, as video's black is 16
 _NARROW_SPREAD = 8  # a standard deviation, in levels
+_TO_RGB = np.array([[1, 0, 1.402], [1, -0.114 * 1.772 / 0.587, -0.299 * 1.402 / 0.587], [1, 1.772, 0]])  # BT.601
+_HALVES_ROUND_UP = 1e-4
+
+
+def rgb_of(ycbcr: Pixels) -> Pixels:
+    """Of 8-bit pixels in the full range. pydicom's conversion takes over twice as long."""
+    offsets = _HALVES_ROUND_UP - _NEUTRAL_CHROMA * _TO_RGB[:, 1:].sum(1, keepdims=True)
+    exact = cv2.transform(ycbcr.astype(np.float32), np.hstack([_TO_RGB, offsets]))
+    return np.asarray(cv2.add(exact, (0, 0, 0, 0), dtype=cv2.CV_8U))  # which rounds and clips
 
 
 def is_ycbcr(pixels: Pixels, if_unclear: bool) -> bool:

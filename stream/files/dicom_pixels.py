@@ -7,21 +7,21 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_fragments, generate_frames, parse_basic_offsets, parse_fragments
-from pydicom.pixels import apply_color_lut, as_pixel_options, convert_color_space, get_decoder
+from pydicom.pixels import apply_color_lut, as_pixel_options
 from pydicom.pixels.utils import get_expected_length
 
 from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import eight_bit
-from . import jpeg_ls
 from .contract import Picture, as_rgb, eight_bit_palette
-from .dicom_colour import is_ycbcr
+from .dicom_colour import is_ycbcr, rgb_of
+from .dicom_decoders import decoded
 from .jpeg import check_frame
 
 PIXEL_DATA_TAG = (0x7FE0, 0x0010)
@@ -47,19 +47,19 @@ def decoded_frames(path: Path, header: Dataset) -> Iterator[Picture]:
         options.pop("extended_offsets", None)
         frames = _fragmented(file, header, syntax) if syntax.is_encapsulated else _plain(path, file, length, header)
         for data in frames:
-            stored = _decoded(data, syntax, options)
-            if stored.dtype.kind not in "ui" or stored.min() < 0:
+            stored = decoded(data, syntax, options)
+            if stored.dtype.kind != "u" and (stored.dtype.kind != "i" or stored.min() < 0):
                 raise UnspeckleError(f"{path} holds negative pixels, which B-mode never has; give a B-mode scan")
-            pixels = stored.astype(f"u{stored.itemsize}")
+            pixels = np.ascontiguousarray(stored, f"u{stored.itemsize}")
             if palette is not None:
                 pixels = np.take(palette, pixels, 0)
             elif header.PhotometricInterpretation == "MONOCHROME1":
                 pixels = (1 << header.BitsStored) - 1 - pixels
-            elif pixels.ndim == 3:
-                if pixels.dtype == np.uint8:
-                    is_ybr = is_ycbcr(pixels, if_unclear=is_ybr)
-                if is_ybr:
-                    pixels = convert_color_space(pixels, "YBR_FULL", "RGB")
+            elif pixels.ndim == 3 and pixels.dtype == np.uint8:
+                is_ybr = is_ycbcr(pixels, if_unclear=is_ybr)
+                pixels = rgb_of(pixels) if is_ybr else pixels
+            elif is_ybr:
+                raise UnspeckleError(f"{path} holds YBR pixels that are not 8-bit colour", "export it as RGB or grey")
             yield Picture(np.ascontiguousarray(pixels), 0)
 
 
@@ -77,12 +77,6 @@ def _with_true_sampling(header: Dataset, length: int) -> Dataset:
     full = copy.deepcopy(header)
     full.PhotometricInterpretation = "YBR_FULL"
     return full if 0 <= length - get_expected_length(full) <= _PADDING_BYTES else header
-
-
-def _decoded(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> Pixels:
-    source = pydicom.encaps.encapsulate([data]) if syntax.is_encapsulated else data
-    plugin = jpeg_ls.PLUGIN if syntax in uid.JPEGLSTransferSyntaxes else ""
-    return get_decoder(syntax).as_array(source, raw=True, decoding_plugin=plugin, **options)[0]
 
 
 def _pixel_data(path: Path, syntax: uid.UID) -> tuple[BinaryIO, int, str]:

@@ -6,7 +6,7 @@ import simplejpeg
 
 _START = b"\xff\xd8"
 _END = b"\xff\xd9"
-_J2K_START = b"\xff\x4f\xff\x51"
+J2K_START = b"\xff\x4f\xff\x51"
 _HUFFMAN_DCT = (0xC0, 0xC1, 0xC2)  # the markers of baseline, extended and progressive frames
 _LOSSLESS = 0xC3
 _JPEG_LS = 0xF7
@@ -38,7 +38,7 @@ def check_frame(data: bytes, rows: int, columns: int) -> None:
     """Raises ValueError for one of a DICOM file that is of another size, cut short or corrupt."""
     if data.startswith(_START):
         marker, precision, height, width = _frame_header(data)
-    elif (at := data.find(_J2K_START)) >= 0:
+    elif (at := data.find(J2K_START)) >= 0:
         right, bottom, left, top = struct.unpack_from(">4I", data, at + 8)
         height, width = bottom - top, right - left
         marker = precision = 0  # JPEG 2000 gets no further check

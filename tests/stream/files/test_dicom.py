@@ -23,6 +23,7 @@ from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.pixels.depth import BitDepth
 from unspeckle.engines.settings import Settings
 from unspeckle.stream.files import jpeg_ls, open_recording
+from unspeckle.stream.files.dicom_colour import rgb_of
 from unspeckle.stream.files.dicom_encoding import pixel_data
 from unspeckle.tools.replay.job import Replayer, ReplaySettings
 
@@ -287,6 +288,22 @@ def test_black_stays_black_whatever_a_jpeg_is_labelled(saved, label, options):
     frame[48:80, 48:80] = (220, 30, 30)
     scan = encapsulated(dicom([frame], "RGB"), uid.JPEGBaseline8Bit, [jpeg_of(frame, **options)], label)
     assert difference(frames_of(saved(scan)), [frame]).mean() < 2
+
+
+def test_ycbcr_is_converted_as_by_pydicom():
+    noise = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
+    errors = difference(rgb_of(noise), convert_color_space(noise, "YBR_FULL", "RGB"))
+    assert errors.max() <= 1
+    assert errors.mean() < 1e-4
+
+
+@pytest.mark.parametrize("frame", [GREY, COLOUR], ids=["grey", "colour"])
+def test_a_jpeg_2000_frame_is_exact_or_refused(saved, frame):
+    scan = derived(saved(dicom([frame], "RGB" if frame.ndim == 3 else "MONOCHROME2")), "jpeg-2000", engine="none")
+    assert np.array_equal(frames_of(saved(scan)), [frame])
+    scan.PixelData = encapsulate([next(generate_frames(scan.PixelData))[:3000] + b"\xff\xd9"])
+    with pytest.raises(UnspeckleError, match="damaged"):
+        frames_of(saved(scan))
 
 
 def mislabelled(frame, stored, label, syntax):
