@@ -37,7 +37,8 @@ TABLES = {
     "glass": live.glass,
     "pipeline": live.pipeline,
     "transport": transport.ages,
-    "replay": replay.rates,
+    "replay": replay.formats,
+    "replay-commands": replay.commands,
 }
 NEEDS = {
     **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),

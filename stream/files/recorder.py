@@ -68,6 +68,8 @@ class Recorder:
                 raise UnspeckleError(f"{name} exists already; record to a new name, or add --forever to number them")
         check_writable(path)
         self._path = path
+        # A sink's first frames may come before the worker's, and that must not make its file pass for a raw one.
+        self._without_worker = f"unspeckle {__version__}, {'unfiltered' if lossless_only else 'engine not yet running'}"
         self._first_ns: int | None = None
         self._queue: SimpleQueue[_Queued | _End] = SimpleQueue()
         self._lock = threading.Lock()
@@ -127,7 +129,7 @@ class Recorder:
         codec, options = _FORMATS[path.suffix.lower()]
         first = next(frames)
         status = first.facts.filter_status
-        start = status.provenance if status else f"unspeckle {__version__}, unfiltered"
+        start = status.provenance if status else self._without_worker
         with (
             av.open(f"file:{path}", "w", container_options={**options, "flush_packets": "1"}) as container,
             table_of(path).open("w", buffering=1, newline="", encoding="utf-8") as file,

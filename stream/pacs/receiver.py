@@ -174,6 +174,5 @@ def _refusal(caller: str, status: int, cause: str) -> Dataset:
 
 
 def _discard_unfinished(closed: Event) -> None:
-    provider = closed.assoc.dimse
-    if isinstance(provider, UploadingProvider) and provider.latest:
-        provider.latest.discard()
+    assert isinstance(closed.assoc.dimse, UploadingProvider)
+    closed.assoc.dimse.discard_unfinished()

@@ -1,6 +1,7 @@
 """Sends DICOM files by C-STORE: as they are stored if the receiver takes that, and otherwise uncompressed."""
 
 import logging
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -53,8 +54,8 @@ class Sender:
     def send(self, path: Path) -> None:
         """Returns once the receiver has confirmed that it has the object."""
         scan = DicomFile(path)
-        if not scan.instance_uid:
-            raise NotStoredError("it has no SOP Instance UID")
+        if not all(re.fullmatch(r"[0-9.]{1,64}", each) for each in (scan.class_uid, scan.instance_uid)):
+            raise NotStoredError("its SOP Class UID or SOP Instance UID is missing or malformed")
         association = self._association_for(scan)
         accepted = [context.transfer_syntax[0] for context in association.accepted_contexts]
         syntax = next(each for each in (scan.syntax, *_FALLBACKS) if each in accepted)

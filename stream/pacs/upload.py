@@ -57,6 +57,7 @@ class Upload(BytesIO):
         self._file.close()
 
     def discard(self) -> None:
+        """A file that has been given another name meanwhile stays."""
         if self._file:
             with suppress(OSError):
                 self._file.close()
@@ -71,15 +72,19 @@ class UploadingProvider(DIMSEServiceProvider):
         super().__init__(association)
         self._folder = folder
         self._most_bytes = most_bytes
-        self.latest: Upload | None = None
+        self._uploads: list[Upload] = []
 
     def receive_primitive(self, primitive: P_DATA) -> None:
         if self.message is None:
             message = DIMSEMessage()
-            self.latest = Upload(partial_in(self._folder), self._most_bytes, lambda: self._file_header(message))
-            message.data_set = self.latest
+            message.data_set = Upload(partial_in(self._folder), self._most_bytes, lambda: self._file_header(message))
+            self._uploads.append(message.data_set)
             self.message = message
         super().receive_primitive(primitive)
+
+    def discard_unfinished(self) -> None:
+        for upload in self._uploads:
+            upload.discard()
 
     def _file_header(self, message: DIMSEMessage) -> bytes:
         (context,) = (each for each in self.assoc.accepted_contexts if each.context_id == message.context_id)

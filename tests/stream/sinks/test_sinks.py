@@ -13,6 +13,7 @@ from unspeckle import Publisher
 from unspeckle.stream.files import open_recording, recorder
 from unspeckle.stream.frame import Facts, Frame, Tally
 from unspeckle.stream.sinks.banners import COLOURS
+from unspeckle.tools.replay.own_outputs import was_filtered
 
 
 def numbered(pixels, index):
@@ -51,6 +52,13 @@ def test_each_format_is_recorded_exactly_in_its_own_file(tmp_path):
             recording.add(numbered(frame, index))
     for name, frame in zip(("a", "a-2", "a-3", "a-4"), frames, strict=True):
         assert np.array_equal(frames_of(tmp_path / f"{name}.mkv"), [frame])
+
+
+@pytest.mark.parametrize("is_raw", [True, False])
+def test_only_a_raw_recording_passes_for_unfiltered_when_it_starts_without_a_worker(tmp_path, is_raw):
+    with closing(recorder.Recorder(tmp_path / "a.mkv", lossless_only=is_raw)) as recording:
+        recording.add(numbered(speckled(), 0))
+    assert was_filtered(open_recording(tmp_path / "a.mkv").provenance) != is_raw
 
 
 @pytest.mark.parametrize(("scale", "declared"), [(16, None), (4, 12)], ids=["estimated", "declared"])
