@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from pydicom import uid
@@ -20,7 +21,10 @@ def decoded(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> Pixels:
         return usual
     source = encapsulate([data]) if syntax.is_encapsulated else data
     plugin = jpeg_ls.PLUGIN if syntax in uid.JPEGLSTransferSyntaxes else ""
-    return get_decoder(syntax).as_array(source, raw=True, decoding_plugin=plugin, **options)[0]
+    pixels, _ = get_decoder(syntax).as_array(source, raw=True, decoding_plugin=plugin, **options)
+    if pixels.dtype == np.uint8 and pixels.ndim == 3 and not pixels.flags.c_contiguous:
+        return np.asarray(cv2.merge(list(np.moveaxis(pixels, 2, 0))))  # NumPy interleaves planes far more slowly
+    return pixels
 
 
 def _decoded_if_usual(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> Pixels | None:

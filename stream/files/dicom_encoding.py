@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
+import cv2
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
@@ -120,8 +121,8 @@ def _run_length_coded(frame: Pixels) -> bytes:
     pydicom's encoder takes ten times as long, and holds the GIL.
     """
     high_first = np.ascontiguousarray(frame, frame.dtype.newbyteorder(">"))
-    planes = np.moveaxis(high_first.view(np.uint8).reshape(*frame.shape[:2], -1), 2, 0)
-    segments = [_even(bytes(imagecodecs.packbits_encode(plane.copy(), axis=-1))) for plane in planes]
+    planes = cv2.split(high_first.view(np.uint8).reshape(*frame.shape[:2], -1))
+    segments = [_even(bytes(imagecodecs.packbits_encode(plane, axis=-1))) for plane in planes]
     starts = accumulate(map(len, segments[:-1]), initial=_RLE_HEADER.size)
     unused = [0] * (15 - len(segments))
     return b"".join([_RLE_HEADER.pack(len(segments), *starts, *unused), *segments])

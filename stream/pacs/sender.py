@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,22 +56,11 @@ class Sender:
         scan = DicomFile(path)
         if not all(re.fullmatch(r"[0-9.]{1,64}", each) for each in (scan.class_uid, scan.instance_uid)):
             raise NotStoredError("its SOP Class UID or SOP Instance UID is missing or malformed")
-        association = self._association_for(scan)
-        accepted = [context.transfer_syntax[0] for context in association.accepted_contexts]
-        syntax = next(each for each in (scan.syntax, *_FALLBACKS) if each in accepted)
-        chunks = as_stored(path) if syntax == scan.syntax else uncompressed(scan, syntax)
-        try:
-            with closing(chunks), _streaming(association, chunks):
-                answer = association.send_c_store(_request(scan, syntax))
-        except TooLargeError as error:
-            self._abandon()
-            raise NotStoredError(f"{self.destination} takes no compressed syntax, and {error.cause}") from error
-        except BaseException:
-            self._abandon()
-            raise
-        status = answer.get("Status")
+        was_open = self._is_open_for(scan)
+        status = self._store(scan)
+        if status is None and was_open:  # some receivers end an association after each object, or after a while
+            status = self._store(scan)
         if status is None:
-            self._abandon()
             raise NotStoredError(f"{self.destination} hung up, or did not answer")
         if status != _ALREADY_STORED and code_to_category(status) not in ("Success", "Warning"):
             _, meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", "unknown"))
@@ -93,12 +82,33 @@ class Sender:
             self._association.kill()
             self._association = None
 
+    def _store(self, scan: DicomFile) -> int | None:
+        """The receiver's status, if it gave one."""
+        association = self._association_for(scan)
+        accepted = [context.transfer_syntax[0] for context in association.accepted_contexts]
+        syntax = next(each for each in (scan.syntax, *_FALLBACKS) if each in accepted)
+        chunks = as_stored(scan.path) if syntax == scan.syntax else uncompressed(scan, syntax)
+        status: int | None = None
+        try:
+            # pynetdicom raises RuntimeError if the association has just ended.
+            with closing(chunks), _streaming(association, chunks), suppress(RuntimeError):
+                status = association.send_c_store(_request(scan, syntax)).get("Status")
+        except TooLargeError as error:
+            raise NotStoredError(f"{self.destination} takes no compressed syntax, and {error.cause}") from error
+        finally:
+            if status is None:
+                self._abandon()
+        return status
+
+    def _is_open_for(self, scan: DicomFile) -> bool:
+        is_open = self._association is not None and self._association.is_established
+        return is_open and self._offered == (scan.class_uid, scan.syntax)
+
     def _association_for(self, scan: DicomFile) -> Association:
-        offer = (scan.class_uid, scan.syntax)
-        if not (self._association and self._association.is_established and offer == self._offered):
+        if not (self._association and self._is_open_for(scan)):
             self.close()
-            self._association = self._associate(*offer)
-            self._offered = offer
+            self._offered = (scan.class_uid, scan.syntax)
+            self._association = self._associate(*self._offered)
         return self._association
 
     def _associate(self, sop_class: uid.UID, syntax: uid.UID) -> Association:

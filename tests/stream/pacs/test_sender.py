@@ -109,6 +109,31 @@ def test_an_abort_costs_one_object(cine):
     assert len(pacs.stored) == 1
 
 
+def test_a_receiver_that_takes_one_object_for_each_association(cine):
+    served = set()
+
+    def answer(event):
+        if event.assoc in served:
+            event.assoc.abort()
+            return 0xC000
+        served.add(event.assoc)
+        return 0
+
+    with Pacs() as pacs:
+        pacs.answer = answer
+        send(pacs.address, cine, cine, cine)
+    assert len(pacs.stored) == 3
+
+
+def test_a_file_that_breaks_off_during_its_conversion_is_not_stored(cine):
+    scan = pydicom.dcmread(cine)
+    scan.NumberOfFrames = 4
+    scan.save_as(cine)
+    with Pacs([EXPLICIT], maximum_pdu_size=333) as pacs, pytest.raises(UnspeckleError, match="damaged"):
+        send(pacs.address, cine)
+    assert not pacs.offered
+
+
 def test_each_failure_is_named(cine, monkeypatch):
     with pytest.raises(UnreachableError, match="refused"):
         send(f"PACS@127.0.0.1:{free_port()}", cine)
