@@ -1,5 +1,6 @@
 """Writes a despeckled scan as a derived DICOM object, one frame at a time."""
 
+import io
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -54,8 +55,10 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
 
         def write_header() -> None:
             derived.add_new("SOPInstanceUID", "UI", _instance_uid(derived, source, origin, latest))
+            header = io.BytesIO()  # as pydicom would reword the error of a full disk
+            derived.save_as(header, enforce_file_format=True)
             file.seek(0)
-            derived.save_as(file, enforce_file_format=True)
+            file.write(header.getvalue())
 
         write_header()
         try:

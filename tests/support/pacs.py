@@ -9,6 +9,8 @@ from pydicom import uid
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 from running import need_program
 
+import unspeckle.stream.pacs.receiver  # noqa: F401 (it teaches pynetdicom the retired classes)
+
 EXPLICIT, IMPLICIT = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian
 
 

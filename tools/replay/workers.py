@@ -58,7 +58,8 @@ class FileWorker:
         except MemoryError:
             return Entry.failed(f"{source}: there is not enough memory for it; lower --jobs", "crash")
         except OSError as error:
-            return Entry.failed(f"{source}: {error.strerror or error}; check permissions and free space", "storage")
+            reason = f"{source}: {error.strerror or error}; check permissions and free space"
+            return Entry.failed(reason, "storage" if error.errno else None)  # pydicom raises one for a bad value too
         except Exception as error:  # one file must not end a batch of thousands
             return Entry.failed(f"{source}: unexpected {type(error).__name__}; replay it alone for details")
 
