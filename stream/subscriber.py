@@ -12,7 +12,7 @@ from ..engines.errors import UnspeckleError
 from ..engines.pixels.arrays import Pixels
 from .frame import Frame
 from .links.choosing import send_choice
-from .links.client import Delivery, Ending, FrameClient
+from .links.client import FRESH_MS, Delivery, Ending, FrameClient
 from .links.keys import load_keys
 from .links.requester import POLL_MS
 from .links.wire import ChoiceRequest
@@ -120,7 +120,8 @@ class Subscriber:
             return None
         # If the last call gave up waiting, its answer may have lain here since, and there may be a newer frame.
         if self._client.link.is_waiting and (lying := self._take(0)):
-            return self._take(POLL_MS) or lying
+            newer = self._take(POLL_MS) if lying.waited_ns > FRESH_MS * 1e6 else None
+            return newer or lying
         while not self._has_ended:
             left_ms = 1000 * (deadline - time.monotonic())
             delivery = self._take(round(max(0, min(POLL_MS, left_ms))))

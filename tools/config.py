@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from ..engines.catalogue import UNFILTERED
 from ..engines.errors import UnspeckleError
 from ..stream.endpoints.addresses import redacted
 from ..stream.sinks import is_file_sink
@@ -23,13 +24,19 @@ def _looks_like_a_path(text: str) -> bool:
     return bool(Path(text).suffix) or Path(text).name != text
 
 
+def _is_no_peer(text: str) -> bool:
+    from ..calibration.evaluation.peers import PEERS  # only now, as it would slow every other command's start
+
+    return text not in (*PEERS, UNFILTERED)
+
+
 # Options that take text, and when that text is a path. Those that are declared as a `Path` always are.
 _IS_PATH: dict[str, Callable[[str], bool]] = {
     "source": is_file_source,
     "to": is_file_sink,
     "engine": _looks_like_a_path,
     "recipe": _looks_like_a_path,
-    "peer": _looks_like_a_path,
+    "peer": _is_no_peer,
     "output": bool,
     "mask": bool,
     "scanner": bool,

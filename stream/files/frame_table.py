@@ -26,6 +26,7 @@ COLUMNS = (
     "pixel_down_mm",
     "panels",
 )
+MENTION = "the .frames.csv file"  # in the comment of a video that has one
 _SAME_TIME_S = 0.05  # a video's clock is coarse, and moves a frame on if it would share a tick with the last
 
 

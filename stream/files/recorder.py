@@ -20,7 +20,7 @@ from ...engines.pixels.arrays import Layout
 from ...engines.storage.atomic import check_writable, create_next
 from ..frame import Facts, Frame
 from .contract import ASSUMED_FPS, Fields, Picture
-from .frame_table import COLUMNS, row_of, table_of
+from .frame_table import COLUMNS, MENTION, row_of, table_of
 from .video_encoder import Codec, VideoEncoder
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ class Recorder:
             av.open(f"file:{path}", "w", container_options={**options, "flush_packets": "1"}) as container,
             table_of(path).open("w", buffering=1, newline="", encoding="utf-8") as file,
         ):
-            description = f"{start}; that is at the start, and the .frames.csv file has each frame's engine"
+            description = f"{start}; that is at the start, and {MENTION} has each frame's engine"
             encoder = VideoEncoder(container, codec, first.picture, ASSUMED_FPS, description)
             table = csv.writer(file)
             table.writerow(COLUMNS)

@@ -25,7 +25,7 @@ from .contract import (
     aspect_of,
     damaged,
 )
-from .frame_table import with_table
+from .frame_table import MENTION, with_table
 from .video_colours import HDR_NAMES
 from .video_damage import DamageWatch, OpenStartError
 from .video_frames import ASPECT_TAG, BITS_TAG, FIELDS_TAG, LENIENT_METADATA, FrameReader, stated_bits
@@ -114,7 +114,8 @@ class VideoFile(Recording):
         return list(dict.fromkeys(self._notes))
 
     def pictures(self) -> Iterator[Picture]:
-        return with_table(self._pictures(), self.path)
+        has_table = MENTION in self.provenance  # or else it was left behind by an earlier file of this name
+        return with_table(self._pictures(), self.path) if has_table else self._pictures()
 
     def _pictures(self) -> Iterator[Picture]:
         reader = FrameReader()

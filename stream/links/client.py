@@ -14,6 +14,7 @@ from .requester import POLL_MS, Requester
 
 log = logging.getLogger(__name__)
 
+FRESH_MS = 15.0  # a frame that has waited for less than this has no newer one to ask for
 HINT_AFTER_NS = 5_000_000_000
 NEWEST_FRAME_WEIGHT = 0.2  # in the running mean of the time from the worker to the sinks
 

@@ -145,7 +145,7 @@ class FrameServer:
             return
         is_of_this_run = request.run == self._run
         if isinstance(request, wire.TrackingRequest):
-            seen = request.seen if is_of_this_run else self._tracking_log.newest
+            seen = request.seen if is_of_this_run else self._tracking_log.start_for_newcomer(now_ns / 1e9)
             self._waiting[peer] = _Waiting(seen, now_ns, for_tracking=True)
             self.tracking_wanted.set()
             return

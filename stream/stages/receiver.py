@@ -7,11 +7,9 @@ from dataclasses import replace
 import msgspec
 
 from ..frame import Frame, Tally
-from ..links.client import Delivery, Ending, FrameClient
+from ..links.client import FRESH_MS, Delivery, Ending, FrameClient
 from ..links.requester import POLL_MS
 from ..monitoring.drop_counter import DropCounter
-
-FRESH_MS = 15.0  # within this there is no newer frame to wait for
 
 
 class FrameReceiver:

@@ -18,12 +18,23 @@ GRACE_S = 0.7  # for a stage to end by itself
 WATCH_EVERY_S = 0.05
 
 
-def stop_on_signals() -> Event:
-    stop = Event()
+def _stopping_signals() -> list[signal.Signals]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` leaves it
         numbers.append(signal.SIGHUP)  # the terminal has closed
-    for number in numbers:
+    return numbers
+
+
+def interrupt_on_signals() -> None:
+    """Each of them then raises KeyboardInterrupt, as Ctrl-C does, so that `with` blocks tidy up."""
+    for number in _stopping_signals():
+        if number != signal.SIGINT:  # which a shell may have told us to ignore
+            signal.signal(number, signal.default_int_handler)
+
+
+def stop_on_signals() -> Event:
+    stop = Event()
+    for number in _stopping_signals():
         # Not stop.set() here: the interrupted code may hold the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop

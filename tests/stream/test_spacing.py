@@ -140,6 +140,12 @@ def test_a_recording_has_each_frame_s_size_and_time(tmp_path, name):
     table.write_bytes(b"".join([lines[0], *lines[2:]]))  # so that no row is beside its frame
     assert read() == [unknown] * 4
 
+    table.write_bytes(whole)  # and another video takes the name
+    np.save(other := tmp_path / "other.npy", FRAME)
+    source = open_recording(tmp_path / name)
+    write_recording(tmp_path / name, source.suffix, iter(list(source.pictures())), Origin(open_recording(other)))
+    assert read() == [unknown] * 4
+
 
 @pytest.mark.parametrize("pixel_mm", [0, -1, 200, np.nan, "fine", (0.1, 0.2, 0.3), (0.001, 1)])
 def test_a_publisher_refuses_a_senseless_size(pixel_mm):

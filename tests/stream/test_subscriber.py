@@ -1,13 +1,20 @@
 """The way back into the user's program."""
 
+import json
+import os
+import sys
 import threading
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+import zmq
 from msgspec.structs import replace
-from running import eventually, free_port
+from PIL import ImageGrab
+from running import eventually, free_port, need_module, need_program
 from samples import speckled
 
 from unspeckle import Despeckler, Publisher, Subscriber, UnspeckleError
@@ -18,6 +25,7 @@ from unspeckle.stream.monitoring.statistics import Statistics
 from unspeckle.stream.sinks.contract import SinkContext, SinkOptions
 from unspeckle.stream.sinks.group import SinkGroup
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE_S = 60
 FRAME = speckled()
 STATUS = FilterStatus("prssd", 0.7, "openvino", engines=("prssd", "none"))
@@ -84,6 +92,7 @@ def test_a_slow_subscriber_gets_the_newest_frame_even_after_giving_up_waiting(tc
 
     monkeypatch.setattr("unspeckle.stream.links.server.IDLE_AFTER_NS", 60 * 10**9)
     monkeypatch.setattr("unspeckle.stream.subscriber.POLL_MS", 60_000)
+    monkeypatch.setattr("unspeckle.stream.subscriber.FRESH_MS", 0)
     assert feed.receive(0) is None
     display.show(6)
     assert feed._client.link._socket.poll(60_000)  # the answer to that call now lies in its socket
@@ -165,3 +174,52 @@ def test_keys_are_needed_beyond_loopback_and_only_the_same_ones_get_in(tcp, open
     monkeypatch.setattr("unspeckle.stream.links.choosing.PATIENCE_S", 0.2)
     assert not any(other.receive(0.2) or other.choose(strength=0) for other in others)
     assert display.choices == []
+
+
+def test_one_that_follows_only_the_manual_s_wire_format(tcp, opened):
+    def ask(**request):
+        link.send(b"USP\x01" + json.dumps(request).encode())
+        header, *parts = link.recv_multipart()
+        return json.loads(header[4:]), parts
+
+    display, link = opened(Display(tcp)), opened(zmq.Context.instance().socket(zmq.DEALER))
+    link.rcvtimeo = 1000 * PATIENCE_S
+    link.connect(tcp)
+    display.show(0, status=None)
+    reply, (pixels, in_box, _) = ask(kind="frame", run=0, seen=0)
+    assert reply["facts"]["treatment"] is None
+    x, y, width, height = reply["box"]
+    original = np.frombuffer(pixels, np.uint8).reshape(reply["height"], reply["width"]).copy()
+    original[y : y + height, x : x + width] = np.frombuffer(in_box, np.uint8).reshape(height, width)
+    assert np.array_equal(original, FRAME)
+    assert ask(kind="frame", run=reply["run"], seen=reply["number"])[0]["kind"] == "idle"
+    assert ask(kind="choose", strength=0.5)[0]["refusal"] == ""
+    assert "no engine" in ask(kind="choose", engine="mine.onnx")[0]["refusal"]
+    assert display.choices == [(None, 0.5)]
+
+
+def test_the_example_from_iq_has_its_cyst_at_the_right_depth_and_size(spawn, tcp):
+    spawn(sys.executable, EXAMPLES / "iq_to_viewer.py", tcp)
+    with Subscriber(tcp) as feed:
+        frame = feed.receive(PATIENCE_S)
+    middle = frame.pixels[160:280, 170:390]
+    rows, _ = np.nonzero(cv2.blur(middle, (9, 9)) < 0.6 * np.median(middle))
+    assert (160 + rows.mean()) * frame.pixel_mm.down + 40 * np.cos(np.pi / 6) == pytest.approx(90, abs=1)
+    assert len(rows) * np.prod(frame.pixel_mm) == pytest.approx(np.pi * 10**2, rel=0.2)
+
+
+def test_the_example_s_window_shows_the_frames_and_ends_with_the_feed(spawn, tcp):
+    need_module("_tkinter")
+    server = spawn(need_program("Xvfb"), "-noreset", "-displayfd", 1, "-screen", 0, "320x240x24")
+    screen = ":" + server.stdout.readline().strip()
+    example = spawn(sys.executable, EXAMPLES / "subscriber.py", tcp, env=os.environ | {"DISPLAY": screen})
+    with closing(Display(tcp)) as display:
+
+        def is_on_screen():
+            display.show(0)
+            time.sleep(0.1)
+            return FRAME[48].tobytes() in np.array(ImageGrab.grab(xdisplay=screen))[..., 0].tobytes()
+
+        eventually(is_on_screen)
+        display.sinks.end_feed(is_last=True)
+    assert example.wait(PATIENCE_S) == 0

@@ -79,6 +79,13 @@ def test_what_is_no_path_stays_as_it_is(given, source):
 def test_it_can_give_what_a_command_requires(given, tmp_path):
     got = given("replay", "source = 'in'\noutput = 'out/'")
     assert (got["source"], got["destination"]) == (tmp_path / "in", f"{tmp_path}/out/")
+    node = given("node", "spool = 'spool'\nsend = 'PACS@127.0.0.1:104'\naccept-from = ['A', 'B']\ntls-cert = 'a.pem'")
+    assert (node["spool"], node["tls_cert"], node["accept_from"]) == (
+        tmp_path / "spool",
+        tmp_path / "a.pem",
+        ["A", "B"],
+    )
+    assert given("evaluate", "output = 'a'\npeer = ['nlm', 'theirs']")["peer"] == ["nlm", str(tmp_path / "theirs")]
     assert given("worker", "from = 'tcp://127.0.0.1:1'")["upstream"] == "tcp://127.0.0.1:1"
 
 

@@ -1,7 +1,6 @@
 """`unspeckle node`."""
 
 import logging
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +14,7 @@ from ...stream.pacs import tls
 from ...stream.pacs.peers import Destination, Listener, checked_title
 from ...stream.pacs.receiver import receiving
 from ...stream.pacs.sender import Sender
+from ...stream.supervision.shutdown import interrupt_on_signals
 from .. import options
 from ..dicom_options import Sending, Syntax
 from ..node.filter_queue import FilterQueue
@@ -47,7 +47,7 @@ def node(
     transfer_syntax: Syntax = DEFAULT_SYNTAX,
     jobs: Annotated[int, Option(min=1, help="Objects that are filtered at a time.")] = 1,
 ) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_signals()
     destination = sending.destination()
     if not destination:
         raise UnspeckleError("a node needs somewhere to send its results", "add --send AE@HOST:PORT")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -18,6 +17,7 @@ from ...stream.files import open_recording
 from ...stream.files.contract import DEFAULT_SYNTAX
 from ...stream.files.patterns import is_pattern
 from ...stream.pacs.peers import Destination
+from ...stream.supervision.shutdown import interrupt_on_signals
 from .. import options
 from ..dicom_options import Sending, Syntax
 from ..extras import require
@@ -67,7 +67,7 @@ def replay(
     jobs: Annotated[int | None, Option(min=1, help="Files at a time.", show_default="1, or all of a cluster")] = None,
     cluster: Annotated[str | None, Option(help="Run a folder on Ray: its address, auto or local.")] = None,
 ) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    interrupt_on_signals()  # so that partial files are removed
     first, *others = dict.fromkeys(options.stepped(engine or [DEFAULT_ENGINE], filtering.steps))
     if others and not compare:
         raise UnspeckleError("several engines make several pictures; add --compare, or give one --engine")

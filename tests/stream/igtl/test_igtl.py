@@ -179,6 +179,13 @@ def test_the_journal_gives_or_counts_every_message(bursts):
     assert len(got) == sum(min(count, KEPT) for count, _ in bursts)
 
 
+def test_a_follower_that_joins_gets_the_last_second_and_nothing_older():
+    log, before_s = TrackingLog(), time.monotonic()
+    log.extend([b"first", b"second"], 0)
+    assert log.after(log.start_for_newcomer(before_s + 0.9)) == (2, 0, [b"first", b"second"])
+    assert log.after(log.start_for_newcomer(time.monotonic() + 1.1)) == (2, 0, [])
+
+
 def test_refusals():
     assert "refused" in refusal("live", f"igtl://127.0.0.1:{free_port()}", "--to", "null")
     assert "--allow-unencrypted" in refusal("live", "--to", "igtl://0.0.0.0:18944")

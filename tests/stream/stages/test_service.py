@@ -22,9 +22,11 @@ from unspeckle import Publisher, Subscriber
 from unspeckle.engines.storage.atomic import create_next
 from unspeckle.stream.files import open_recording
 from unspeckle.stream.igtl.framing import read_messages
+from unspeckle.stream.links.client import FrameClient
 from unspeckle.stream.sources import open_source
 from unspeckle.stream.sources.contract import Capture, EndOfFeed, Playback
 from unspeckle.stream.sources.endless import endless
+from unspeckle.stream.stages.receiver import FrameReceiver
 from unspeckle.stream.supervision.run_folder import make_run_folder
 from unspeckle.stream.supervision.run_state import FOLDER_VARIABLE
 
@@ -170,3 +172,20 @@ def test_numbers_go_on_rising_when_recordings_are_moved_away(tmp_path):
 def test_the_folder_of_a_run_that_is_still_going_is_left_alone():
     with make_run_folder() as first, make_run_folder():
         assert Path(first).is_dir()
+
+
+def test_a_stage_that_was_started_by_hand_outlives_its_feeds(address):
+    pauses = []
+    with closing(FrameClient(address())) as client:
+        receiver = FrameReceiver(client, "worker", budget_ms=60_000, forever=True)
+        receiver.between_feeds = lambda: pauses.append(receiver.counter.captured)
+        for feeds in (1, 2):
+            with Publisher(address()) as scanner:
+                scanner.send(FRAME)
+                eventually(receiver.take)
+                closer = threading.Thread(target=scanner.close)
+                closer.start()
+                eventually(lambda feeds=feeds: receiver.take() or feeds in pauses)
+                closer.join()
+    assert not receiver.ended
+    assert sorted(set(pauses)) == [1, 2]
