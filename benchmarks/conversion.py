@@ -1,27 +1,21 @@
-"""Whether raw echoes are better filtered before or after scan conversion."""
+"""Whether raw echoes are better filtered before or after scan conversion, and what that conversion costs."""
 
 from functools import partial
+from timeit import repeat
 
 import cv2
 import numpy as np
 from footage import real
 from scipy import ndimage
 
-from unspeckle import Despeckler, b_mode
+from unspeckle import Despeckler, Sector, b_mode
 from unspeckle.calibration.evaluation.metrics import texture
 from unspeckle.calibration.evaluation.patches import even_patches
 
 WIRE_OVER_TISSUE, SIX_DB = 80, 25.5  # in grey levels, over 60 dB
 REACH_PX = 24
-
-
-def sector(frame, half_angle=1.2, radius=0.12, side_px=700):
-    """The file states no geometry, so this is a usual one for its kind of probe."""
-    depth, across = np.indices((side_px, 2 * side_px), np.float32) * (1 + radius) / side_px
-    across -= 1 + radius
-    lines = (np.arctan2(across, depth) / half_angle + 1) / 2 * frame.shape[1]
-    along = cv2.resize(frame, (frame.shape[1], side_px), interpolation=cv2.INTER_AREA)
-    return cv2.remap(along, lines, (np.hypot(across, depth) - radius) * side_px, cv2.INTER_LINEAR)
+# The file states no geometry, so this is a usual one for its kind of probe.
+BK_SECTOR = Sector(radius_mm=12, angle_deg=137.5, depth_mm=100, pixel_mm=0.16)
 
 
 def wires(picture):
@@ -44,7 +38,7 @@ def order():
     despeckle, enlarged = Despeckler(region="all"), partial(cv2.resize, dsize=(640, 640))
     for name, echoes, convert in (
         ("PICMUS wires, 256×256 shown at 640×640", np.load(real("raw/picmus-wires-envelope.npy")), enlarged),
-        ("BK phantom, 1740×358 shown as a sector", np.load(real("raw/bk-phantom-iq.npz"))["iq"], sector),
+        ("BK phantom, 1740×358 shown as a sector", np.load(real("raw/bk-phantom-iq.npz"))["iq"], BK_SECTOR),
     ):
         given = convert(frame := b_mode(echoes))
         places, patches = wires(given), even_patches(given)
@@ -54,3 +48,13 @@ def order():
             left = np.mean([texture(np.float32(result[at])) / texture(np.float32(given[at])) for at in patches])
             wider, lost_db = np.median(widths / plain[:, 0]) - 1, np.median(peaks - plain[:, 1]) * 6 / SIX_DB
             yield name, len(places), when, f"{wider:+.0%}", f"{lost_db:+.1f}", f"{left:.2f}"
+
+
+def speed():
+    yield "Echoes", "Picture", "`b_mode`, ms", "`Sector`, ms"
+    iq = np.load(real("raw/bk-phantom-iq.npz"))["iq"]
+    frame = b_mode(iq)
+    times_ms = [
+        1000 * min(repeat(call, number=1, repeat=50)) for call in (partial(b_mode, iq), partial(BK_SECTOR, frame))
+    ]
+    yield "{}×{} IQ".format(*iq.shape), "{1}×{0}".format(*BK_SECTOR.shape), *(f"{each:.1f}" for each in times_ms)

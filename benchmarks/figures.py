@@ -32,6 +32,7 @@ TABLES = {
     "masks": picture.masks,
     "strips": picture.strips,
     "conversion": conversion.order,
+    "conversion-speed": conversion.speed,
     "gpu-host": gpu_host.share,
     "live": live.real_screens,
     "glass": live.glass,
@@ -42,7 +43,7 @@ TABLES = {
 }
 NEEDS = {
     **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),
-    **dict.fromkeys(("stills", "roads"), "UNSPECKLE_DATA"),
+    **dict.fromkeys(("stills", "roads", "conversion-speed"), "UNSPECKLE_DATA"),
     **dict.fromkeys(("screens", "masks", "strips", "conversion", "live", "glass"), "UNSPECKLE_DATA"),
 }
 

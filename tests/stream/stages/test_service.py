@@ -1,6 +1,7 @@
 """`live` as a service, and the scanner's time and geometry on their way through it."""
 
 import csv
+import errno
 import os
 import signal
 import socket
@@ -87,6 +88,7 @@ def test_a_service_outlives_feeds_and_its_own_death(start, address, tmp_path):
         left_behind = folder_of(live)
         kill_all(live)
         live.wait()
+        eventually(lambda: is_closed(slicer_port))  # a killed display takes a moment to let go of it
         before = {path: path.read_bytes() for path in scans.iterdir()}
         live = start("live", "--config", tmp_path / "rig.toml")
         with eventually(lambda: connection_to(slicer_port)) as slicer:
@@ -112,6 +114,11 @@ def connection_to(port):
         return socket.create_connection(("127.0.0.1", port), 60)
     except ConnectionRefusedError:
         return None
+
+
+def is_closed(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
 
 
 def test_closing_the_terminal_loses_neither_frames_nor_statistics(tmp_path):
