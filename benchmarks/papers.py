@@ -16,7 +16,7 @@ from scipy import stats
 from unspeckle import Despeckler
 from unspeckle.calibration.data.scans import load_scans
 from unspeckle.calibration.evaluation import suites
-from unspeckle.calibration.evaluation.scoring import measure
+from unspeckle.calibration.evaluation.stills import measure
 from unspeckle.calibration.networks.on_frame import on_frame
 from unspeckle.calibration.recipe import load_recipe
 from unspeckle.calibration.training.devices import open_devices
@@ -36,7 +36,7 @@ def trained(recipe, folder):
 
 
 def report(name, method, cases, figures):
-    score = measure(name, method, cases)[0]
+    score = measure(name, method, cases)
     print(f"{name:<28}", *(f"{figure} {score.mean(figure):.3f}" for figure in figures), flush=True)
 
 

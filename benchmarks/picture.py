@@ -33,6 +33,17 @@ output.mkdir(exist_ok=True)
 for path in source.iterdir():
     cv2.imwrite(output / path.name, cv2.fastNlMeansDenoising(cv2.imread(path, 0), None, 20, 7, 21))
 """
+PEER_PROGRAM = """
+import cv2, pathlib, sys
+from unspeckle.calibration.evaluation.peers import PEERS
+peer, setting = PEERS[sys.argv[1]], float(sys.argv[2])
+source, output = map(pathlib.Path, sys.argv[3:])
+output.mkdir(exist_ok=True)
+for path in source.iterdir():
+    cv2.imwrite(output / path.name, peer.run(cv2.imread(path, 0), setting))
+"""
+# Each is set to leave as much speckle as non-local means does.
+PEER_SETTINGS = {"SRAD (time 35)": ("srad", "35"), "OBNLM (2.3 σ)": ("obnlm", "2.3")}
 
 
 def _scored(script, command, cells):
@@ -77,6 +88,8 @@ def yardstick():
         for engine, strength in [("prssd", DEFAULT_STRENGTH), *((name, 1) for name in engines)]
     ]
     cases.append(("OpenCV non-local means (20, 7, 21)", "", [sys.executable, "-c", NLM_PROGRAM, "{src}", "{dst}"]))
+    for name, words in PEER_SETTINGS.items():
+        cases.append((name, "", [sys.executable, "-c", PEER_PROGRAM, *words, "{src}", "{dst}"]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         yield from pool.map(lambda case: row(*case), cases)
 

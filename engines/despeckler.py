@@ -21,6 +21,7 @@ from .pixels.depth import check_bits
 from .pixels.floats import as_integers
 from .runtimes import RUNTIMES
 from .scanner.file import read_scanner
+from .step import Step
 
 log = logging.getLogger(__name__)
 
@@ -146,6 +147,16 @@ class Despeckler:
             with loaded.lock:
                 mask = self.cine().find_tissue(frame, bits, loaded)
         return mask.on_frame(frame) > 0 if mask else np.zeros(frame.shape[:2], bool)
+
+    def why_not_adapted(self, step: Step) -> str:
+        """Why a frame did not get the network of the scanner file. It is empty if it did, or if there is no file."""
+        if self._asked.scanner is None:
+            return ""
+        if not (self.loaded and self.loaded.adapted):
+            return f"it holds no network for {self.engine}"
+        if step.mask is None:
+            return "nothing was filtered"
+        return step.misfit or ""
 
     def cine(self, declared: Sequence[DeclaredRegion] = (), *, live: bool = False) -> Cine:
         """For frames that arrive one by one: call the result with each. The arguments are private."""

@@ -42,6 +42,7 @@ class FilterStatus(msgspec.Struct, frozen=True):
     is_left_unfiltered: bool = msgspec.field(default=False, name="is_lapse")  # in a run that was started to filter
     choice: EngineChoice | None = None  # the latest that it has heard of. Its engine may still be loading.
     gpu_failure: Name = ""  # why the engine has moved to the CPU, if it has
+    not_adapted: Name = ""  # why this frame did not get the scanner file's network, if there is a file
     provenance: Annotated[str, msgspec.Meta(max_length=2000)] = ""  # of the engine that ran
 
 

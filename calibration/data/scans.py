@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth
 from ...stream.files import open_recording
-from ...stream.files.contract import NotAScanError, OtherFormatError
+from ...stream.files.contract import NotAScanError, OtherFormatError, Picture
 from ..recipe import Part
 from .ledger import NO_PICTURE, Ledger
 
@@ -22,6 +23,12 @@ log = logging.getLogger(__name__)
 FRAMES_PER_CINE = 8
 TRAINING_SHARE = 0.6
 FEWEST_GREYS = 12  # a label mask has fewer
+
+
+class FoundScan(NamedTuple):
+    path: Path
+    frame: int  # counted from 0
+    image: Pixels
 
 
 def scan_files(source: Path) -> list[Path]:
@@ -39,15 +46,19 @@ def grey(pixels: Pixels) -> Pixels:
 
 def spread_frames(path: Path, most: int) -> Iterator[Pixels]:
     """Up to `most` frames, spread over the whole file."""
+    return (picture.pixels for _, picture in _spread_pictures(path, most))
+
+
+def _spread_pictures(path: Path, most: int) -> Iterator[tuple[int, Picture]]:
     recording = open_recording(path)
     spacing = max(1, (recording.frame_count or 100) // most)
-    return (picture.pixels for picture in islice(recording.pictures(), 0, spacing * most, spacing))
+    return islice(enumerate(recording.pictures()), 0, spacing * most, spacing)
 
 
-def _grey_frames(path: Path) -> Iterator[Pixels]:
+def _scans_in(path: Path) -> Iterator[FoundScan]:
     depth = BitDepth()
-    for frame in spread_frames(path, FRAMES_PER_CINE):
-        yield grey(depth.eight_bit(frame))
+    for number, picture in _spread_pictures(path, FRAMES_PER_CINE):
+        yield FoundScan(path, number, grey(picture.eight_bit(depth)))
 
 
 def _split(paths: list[Path], part: Part) -> list[Path]:
@@ -61,20 +72,25 @@ def _split(paths: list[Path], part: Part) -> list[Path]:
 
 
 def load_scans(source: Path, part: Part = "all") -> list[Pixels]:
-    return [scan for _, scan in scans_with_files(source, part, Ledger())]
+    return [scan.image for scan in scans_with_files(source, part, Ledger())]
 
 
-def scans_with_files(source: Path, part: Part, ledger: Ledger) -> list[tuple[Path, Pixels]]:
-    """Every still, and a few spread-out frames of every cine, in a file or anywhere under a folder."""
+def scans_with_files(source: Path, part: Part, ledger: Ledger, not_scans: Container[Path] = ()) -> list[FoundScan]:
+    """Every still, and a few spread-out frames of every cine, in a file or anywhere under a folder.
+
+    `not_scans` are resolved paths to pass over.
+    """
     frames, skipped = {}, []
     for path in scan_files(source):
+        if path.resolve() in not_scans:
+            continue
         try:
-            frames[path] = list(_grey_frames(path))
+            frames[path] = list(_scans_in(path))
         except (NotAScanError, OtherFormatError):
             skipped.append(path)
     if not frames:
         raise UnspeckleError(f"no scans in {source}; give a folder of images, videos or DICOM files")
-    if strays := [path for path, each in frames.items() if all(map(_is_drawing, each))]:
+    if strays := [path for path, each in frames.items() if all(_is_drawing(scan.image) for scan in each)]:
         raise UnspeckleError(
             f"{len(strays)} of the {len(frames)} pictures in {source} are label masks or blanks and not scans, "
             f"such as {strays[0]}; move them out"
@@ -83,7 +99,7 @@ def scans_with_files(source: Path, part: Part, ledger: Ledger) -> list[tuple[Pat
         log.info("Skipped %d file(s) that hold no picture, such as %s", len(skipped), skipped[0].name)
     chosen = _split(list(frames), part)
     ledger.update(dict.fromkeys(skipped, NO_PICTURE) | dict.fromkeys(frames.keys() - chosen, f"not in the {part} part"))
-    if not (scans := [(path, scan) for path in chosen for scan in frames[path] if not _is_drawing(scan)]):
+    if not (scans := [scan for path in chosen for scan in frames[path] if not _is_drawing(scan.image)]):
         raise UnspeckleError(f"{source} has too few files to hold 40% of them out; add more")
     return scans
 

@@ -10,9 +10,10 @@ from numpy.random import Generator
 
 from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import blur
-from .blanking import without_outlines
+from .archive import Place
+from .blanking import showable
 from .metrics import texture
-from .patches import Layers, Patch, layered_patches
+from .patches import Layers, Patch, layered_patches, speckled_tissue
 
 TARGET_CONTRASTS = {"cyst": -3.0, "line": 3.0, "spot": 5.0}  # in units of the speckle around each
 TARGET_RADII_PX = {"cyst": (7, 5.5), "line": (15, 1.5), "spot": (3.5, 2.5)}  # long and short
@@ -59,16 +60,25 @@ class Case:
     target_scale: float = 1.0
     visible: Pixels | None = None  # all that a report may show, where more than `tissue` is scored
     is_uniform: bool = False  # known to hold nothing but speckle
+    place: Place | None = None  # None if it is simulated
 
     @property
     def gives_figures(self) -> bool:
-        return self.reference is not None or bool(self.patches or self.layers)
+        return self.reference is not None or bool(self.patches or self.speckled.any())
 
     @cached_property
     def showable(self) -> Pixels:
         """All else is blanked in reports, as a screen's lettering can name a patient."""
-        known = self.visible if self.tissue is None else self.tissue
-        return np.ones(self.image.shape, bool) if known is None else without_outlines(known)
+        if self.tissue is not None:
+            return showable(self.image, self.tissue)
+        return np.ones(self.image.shape, bool) if self.visible is None else self.visible
+
+    @cached_property
+    def speckled(self) -> Pixels:
+        """For the figures that even a scan without even tissue can give. Empty where there is a reference."""
+        if self.tissue is None:
+            return np.zeros(self.image.shape, bool)
+        return speckled_tissue(self.image, self.tissue)
 
     @cached_property
     def layers(self) -> list[Layers]:

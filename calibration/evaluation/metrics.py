@@ -9,6 +9,7 @@ from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import blur
 from ..data.speckle_statistics import TISSUE_SCALE_PX
 
+FINE_SCALE_PX = 4.0
 SDME_BLOCK = 5
 MAPE_DARKEST = 10
 STANDS_OUT = 5.0  # deviations of the texture
@@ -81,6 +82,16 @@ def texture(patch: Floats) -> float:
     return float((patch - blur(patch, TISSUE_SCALE_PX, TISSUE_SCALE_PX)).std())
 
 
+def fine_texture(image: Floats) -> Floats:
+    return image - blur(image, FINE_SCALE_PX, FINE_SCALE_PX)
+
+
+def texture_left(given: Pixels, result: Pixels, where: Pixels) -> float:
+    """In any tissue, so fine anatomy counts as well as speckle."""
+    before, after = (float(fine_texture(image.astype(np.float32))[where].std()) for image in (given, result))
+    return after / before if before else math.nan
+
+
 def _crossing(profile: Floats, level: float) -> float:
     """Where a profile that starts above `level` first falls to it."""
     below = np.flatnonzero(profile <= level)
@@ -108,9 +119,14 @@ def edge_width_px(profile: Floats) -> float:
     return _crossing(rising[middle::-1], 0.1) + _crossing(-rising[middle:], -0.9)
 
 
+def seen_share(put: Pixels, seen: Floats) -> float:
+    """The multiple of an inserted target that best fits the change which it made in the result."""
+    return float((seen * put).sum() / max((put * put).sum(), 1e-9))
+
+
 def kept_share(put: Pixels, seen: Floats) -> float:
     """How much of an inserted target's contrast comes through. Overshoot counts against it too."""
-    return 1 - abs(1 - float((seen * put).sum() / max((put * put).sum(), 1e-9)))
+    return 1 - abs(1 - seen_share(put, seen))
 
 
 def layers_kept(given: Floats, result: Floats, turn: float) -> float:

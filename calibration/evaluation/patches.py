@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.fields import blur
 from ..data.speckle_statistics import TISSUE_SCALE_PX, WINDOW, Window, even_windows, layering
+from .metrics import FINE_SCALE_PX, fine_texture
 
 Patch = tuple[slice, slice]
 PATCHES = 4  # of each kind, in one scan
@@ -18,6 +20,10 @@ FAINTEST_LAYERS = 6.0  # grey levels, as are the next two
 DARKEST_PATCH, BRIGHTEST_PATCH = 25, 190
 DEVIATIONS_ABOVE_BLACK = 2.5  # of the patch's own speckle
 WINDOWS_TRIED = 200
+DARKEST_TISSUE, BRIGHTEST_TISSUE = 15, 220  # grey levels, as is the next
+FAINTEST_SPECKLE = 0.8
+FEWEST_SPECKLED_PX = 400
+RIM_PX = 6  # of the tissue, where its edge would pass for texture
 
 
 class Layers(NamedTuple):
@@ -61,3 +67,13 @@ def layered_patches(image: Pixels, tissue: Pixels | None = None) -> list[Layers]
     layered = [corner for corner, (likeness, _) in found.items() if likeness > LEAST_LAYERING]
     best = sorted(layered, key=lambda corner: found[corner])[::-1]
     return [Layers(_inside(*corner), found[corner][1]) for corner in _apart(best)]
+
+
+def speckled_tissue(image: Pixels, tissue: Pixels) -> Pixels:
+    """All that has texture and is neither black nor white, whether it is even or not. A scrap counts as none."""
+    grey = image.astype(np.float32)
+    level = blur(grey, FINE_SCALE_PX, FINE_SCALE_PX)
+    spread = blur(abs(fine_texture(grey)), FINE_SCALE_PX, FINE_SCALE_PX)
+    inner = cv2.erode(tissue.astype(np.uint8), np.ones((2 * RIM_PX + 1, 2 * RIM_PX + 1), np.uint8)) > 0
+    speckled = inner & (level > DARKEST_TISSUE) & (level < BRIGHTEST_TISSUE) & (spread > FAINTEST_SPECKLE)
+    return speckled if np.count_nonzero(speckled) >= FEWEST_SPECKLED_PX else np.zeros_like(speckled)

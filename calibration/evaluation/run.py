@@ -1,78 +1,169 @@
-"""Takes every method through every set of cases."""
+"""Takes every method through the stills, the cines and the findings."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
-import cv2
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ...engines.pixels.arrays import Pixels
+from .archive import EXCERPT_FRAMES, Place, read_excerpt
 from .cases import Case
-from .lesions import Lesions, count_lesions
+from .cines import CineTrial
+from .clips import SCORED_FRAMES, Clip
+from .contenders import INPUT, Contender, Filter, ResultsFolder
+from .inputs import Inputs
+from .lesions import count_lesions
 from .patches import FEWEST_PATCHES
-from .peers import Method, Peer
-from .scoring import Control, Score, measure
-from .suites import Suite
+from .peers import Peer
+from .pictures import patch_maps, sample_of
+from .record import Outcome, Part, SuiteScores
+from .scoring import Row, Score, summed_up
+from .stills import Control, left_by, measure_case, measure_result, smoothing_figure
+from .suites import Suite, tissue_finder
+from .survey import Survey
 
-FORMAT_VERSION = 1
-INPUT = "input"
-SHOWN_PX = 320
-MOST_MAPS = 12
-EVEN_COLOUR = (90, 220, 90)  # blue, green, red
-LAYERS_COLOUR = (60, 170, 255)
-
-
-class SuiteScores(msgspec.Struct, frozen=True):
-    name: str
-    cases: int
-    scores: list[Score]  # the input's come first
-    caution: str = ""  # why some figures are missing or unsure
-
-
-class Evaluation(msgspec.Struct, frozen=True):
-    format_version: int
-    threads: int
-    suites: list[SuiteScores]
-    lesions: dict[str, Lesions]
-    about: dict[str, str] = {}  # how it was made
-
-
-def is_evaluation(path: Path) -> bool:
-    try:
-        return bool(msgspec.json.decode(path.read_bytes(), type=Evaluation))
-    except (OSError, msgspec.DecodeError):
-        return False
+Advance = Callable[[str], None]
+MATCH_SLACK = 0.03  # of the speckle: a peer that misses its mark by more is named
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One case of a suite, for the eye."""
+class Comparison:
+    engines: Sequence[Filter]  # without a reference, the peers are set to smooth as much as the first
+    peers: Sequence[Peer]
+    folders: Sequence[ResultsFolder]
 
-    given: Pixels
-    reference: Pixels | None
-    results: dict[str, Pixels]
-    maps: Sequence[Pixels] = ()  # of where the figures were measured
+    def steps(self, inputs: Inputs) -> int:
+        """How often `run` calls `advance`, at most."""
+        methods = 1 + len(self.engines) + len(self.peers) + len(self.folders)
+        labelled_frames = sum(len(each.frames) for each in inputs.labels.values())
+        settings = len(self.peers) * len(inputs.suites)
+        return settings + methods * (len(inputs.suites) + len(inputs.cines) + labelled_frames)
+
+    def run(self, inputs: Inputs, advance: Advance) -> Outcome:
+        """For cysts and findings, the peers keep the settings that they got on the first suite."""
+        first, *others = inputs.suites
+        contenders = self._contenders(first.cases, advance)
+        stills = [_on_stills(first, contenders, advance)]
+        stills += [_on_stills(suite, self._contenders(suite.cases, advance), advance) for suite in others]
+        filters = [each for each in contenders if isinstance(each, Filter) and inputs.lesion_scenes]
+        return Outcome(
+            stills,
+            lesions={each.name: count_lesions(each.method, inputs.lesion_scenes) for each in filters},
+            cines=self._on_cines(inputs.cines, advance) if inputs.cines else None,
+            findings=_on_findings(inputs, contenders, advance) if inputs.labels else None,
+        )
+
+    def _contenders(self, cases: Sequence[Case], advance: Advance) -> list[Contender]:
+        has_reference = cases[0].reference is not None
+        wanted = left_by(cases, self.engines[0].method) if self.peers and not has_reference else 1
+        peers = []
+        for peer in self.peers:
+            name, method = peer.tuned(cases) if has_reference else peer.matched(partial(left_by, cases), wanted)
+            peers.append(Filter(name, "peer", method))
+            advance(f"setting {peer.name}")
+        return [INPUT, *self.engines, *peers, *self.folders]
+
+    def _on_cine(self, trial: CineTrial) -> Iterator[tuple[Contender, Row]]:
+        yield INPUT, trial.measure(INPUT)
+        rows = [trial.measure(engine) for engine in self.engines]
+        yield from zip(self.engines, rows, strict=True)
+        cases = [trial.clip.last]
+        for peer in self.peers:
+            _, method = peer.matched(partial(left_by, cases), rows[0].means[smoothing_figure(cases)])
+            matched = Filter(peer.name, "peer", method)
+            yield matched, trial.measure(matched)
+        yield from ((folder, trial.measure(folder)) for folder in self.folders)
+
+    def _on_cines(self, places: Sequence[Place], advance: Advance) -> Part:
+        """One after the other, as a trial takes much memory."""
+        rows: defaultdict[str, list[Row]] = defaultdict(list)
+        contenders = {}
+        for trial in filter(None, map(_trial, places)):
+            for contender, row in self._on_cine(trial):
+                contenders[contender.name] = contender
+                rows[contender.name].append(row)
+                advance(f"{contender.name} on the cines")
+        count = len(rows[INPUT.name])
+        caution = ""
+        if count < len(places):
+            caution = f"{len(places) - count} cine(s) are frozen or have too little tissue, and count as stills only."
+        scores = [_score(contender, rows[name]) for name, contender in contenders.items()]
+        return Part(SuiteScores("cines", count, scores, caution), rows)
 
 
-def patch_maps(cases: Sequence[Case]) -> list[Pixels]:
-    """Small pictures of the cases, with their patches outlined."""
+def _on_stills(suite: Suite, contenders: Sequence[Contender], advance: Advance) -> Part:
+    control = Control(suite.cases)
+    pictured = _most_telling(suite.cases)
+    rows = defaultdict(list)
+    results = {}
+    scores = []
+    for contender in contenders:
+        for case in suite.cases:
+            row, result = _on_still(contender, case)
+            rows[contender.name].append(row)
+            if case is pictured and contender is not INPUT:
+                results[contender.name] = result
+        score = _score(contender, rows[contender.name])
+        scores.append(score if contender is INPUT else control.beside(score))
+        advance(f"{contender.name} on {suite.name}")
+    cautions = [_too_few_patches(suite.cases)]
     maps = []
-    for case in cases[:: math.ceil(len(cases) / MOST_MAPS)]:
-        zoom = min(1, SHOWN_PX / max(case.image.shape))
-        small = cv2.resize(case.image * case.showable, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-        picture = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)
-        for patches, colour in ((case.patches, EVEN_COLOUR), ([each.patch for each in case.layers], LAYERS_COLOUR)):
-            for down, across in patches:
-                corners = np.rint(zoom * np.array([[across.start, down.start], [across.stop, down.stop]])).astype(int)
-                cv2.rectangle(picture, corners[0].tolist(), corners[1].tolist(), colour)
-        maps.append(picture)
-    return maps
+    if pictured.reference is None:
+        cautions.append(_unmatched_peers(scores, smoothing_figure(suite.cases)))
+        maps = patch_maps(suite.cases)
+    summary = SuiteScores(suite.name, len(suite.cases), scores, " ".join(filter(None, cautions)))
+    return Part(summary, rows, sample_of(pictured, results), maps)
 
 
-def caution(cases: Sequence[Case]) -> str:
+def _trial(place: Place) -> CineTrial | None:
+    excerpt = read_excerpt(place, fewest=EXCERPT_FRAMES)
+    tissue = np.all([tissue_finder()(frame) for frame in excerpt.in_colour[-SCORED_FRAMES:]], 0)
+    if (clip := Clip.of(excerpt, tissue)) is None:
+        return None
+    trial = CineTrial(clip)
+    return None if trial.is_frozen else trial
+
+
+def _on_findings(inputs: Inputs, contenders: Sequence[Contender], advance: Advance) -> Part:
+    """A cine's frame is measured as it comes out of the cine."""
+    survey = Survey([each.name for each in contenders if each.role == "engine"])
+    for path, labels in inputs.labels.items():
+        for place in (Place(path, frame) for frame in labels.frames):
+            excerpt = read_excerpt(place)
+            results = {}
+            for contender in contenders:
+                results[contender.name] = contender.last_results(excerpt, 1)[0]
+                advance(f"{contender.name} on the findings")
+            survey.add(place, tissue_finder()(excerpt.in_colour[-1]), labels.outlines(place.frame), results)
+    cautions = [inputs.unmatched_labels]
+    if survey.unmeasurable:
+        cautions.append(f"{survey.unmeasurable} outline(s) lie outside the tissue that was found, and are left out.")
+    scores = [_score(contender, survey.rows[contender.name]) for contender in contenders]
+    summary = SuiteScores("findings", len(survey.rows[INPUT.name]), scores, " ".join(filter(None, cautions)))
+    return Part(summary, survey.rows, worst=survey.worst)
+
+
+def _on_still(contender: Contender, case: Case) -> tuple[Row, Pixels]:
+    if isinstance(contender, Filter):
+        return measure_case(contender.method, case)
+    assert case.place
+    (result,) = contender.read(case.place.path, [case.place.frame], case.image.shape)
+    return measure_result(case, result), result
+
+
+def _score(contender: Contender, rows: Sequence[Row]) -> Score:
+    return replace(summed_up(contender.name, rows), role=contender.role, strength=contender.strength)
+
+
+def _most_telling(cases: Sequence[Case]) -> Case:
+    """The case to picture: the one with the most contrast, if possible among those with even tissue."""
+    return max(cases, key=lambda case: (bool(case.patches), case.gives_figures, case.image.std()))
+
+
+def _too_few_patches(cases: Sequence[Case]) -> str:
     count = sum(len(case.patches) for case in cases)
     if count >= FEWEST_PATCHES:
         return ""
@@ -80,50 +171,10 @@ def caution(cases: Sequence[Case]) -> str:
     return f"There is too little even tissue, so the figures for speckle, targets, spots and gaps {outcome}."
 
 
-def shown(case: Case, image: Pixels) -> Pixels:
-    """The middle of the tissue."""
-    tissue = case.showable
-    middle = (int(axis.mean()) if axis.size else 0 for axis in np.nonzero(tissue))
-    top, left = (max(0, min(at - SHOWN_PX // 2, side - SHOWN_PX)) for at, side in zip(middle, image.shape, strict=True))
-    return np.asarray(cv2.convertScaleAbs(image * tissue)[top : top + SHOWN_PX, left : left + SHOWN_PX])
-
-
-def _most_telling(cases: Sequence[Case]) -> int:
-    """The index of the case to picture: of those with even tissue, the one with the most contrast."""
-    return int(np.argmax([case.image.std() if case.patches else 0 for case in cases]))
-
-
-def run_evaluation(
-    suites: Sequence[Suite],
-    engines: Mapping[str, Method],
-    peers: Sequence[Peer],
-    lesion_scenes: int,
-    threads: int,
-    advance: Callable[[str], None],
-) -> tuple[Evaluation, list[Sample]]:
-    def methods(suite: Suite) -> Iterator[tuple[str, Method]]:
-        yield INPUT, np.copy
-        yield from engines.items()
-        yield from (peer.tuned(suite.cases) for peer in peers)
-
-    scored = []
-    samples = []
-    lesions = {}
-    for suite in suites:
-        control = Control(suite.cases)
-        scores = []
-        results = {}
-        at = _most_telling(suite.cases)
-        case = suite.cases[at]
-        for name, method in methods(suite):
-            score, images = measure(name, method, suite.cases)
-            scores.append(score if name == INPUT else control.beside(score))
-            results[name] = shown(case, images[at])
-            if lesion_scenes and suite is suites[0]:
-                lesions[name] = count_lesions(method, lesion_scenes)
-            advance(f"{name} on {suite.name}")
-        scored.append(SuiteScores(suite.name, len(suite.cases), scores, caution(suite.cases)))
-        reference = None if case.reference is None else shown(case, case.reference)
-        maps = patch_maps(suite.cases) if reference is None else []
-        samples.append(Sample(results.pop(INPUT), reference, results, maps))
-    return Evaluation(FORMAT_VERSION, threads, scored, lesions), samples
+def _unmatched_peers(scores: Sequence[Score], figure: str) -> str:
+    wanted = scores[1].mean(figure)
+    missed = [each for each in scores if each.role == "peer" and abs(each.mean(figure) - wanted) > MATCH_SLACK]
+    if not missed:
+        return ""
+    nearest = ", ".join(f"{each.mean(figure):.0%} for {each.method}" for each in missed)
+    return f"Not every peer can be set to leave {wanted:.0%}, as {scores[1].method} does. The nearest is {nearest}."

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import zip_longest
 
 import cv2
 import numpy as np
@@ -15,6 +16,9 @@ from ...stream.simulation.anatomy import Tissue, random_tissue
 from ...stream.simulation.probe import Probe
 from ...stream.simulation.scanner import Processing, scan
 from ..data import protocols
+from ..data.scans import grey
+from .archive import Place
+from .blanking import showable
 from .cases import Case, Layout
 from .patches import even_patches
 
@@ -77,14 +81,21 @@ def phantoms(count: int) -> list[Suite]:
     ]
 
 
+@cache
+def tissue_finder() -> Callable[[Pixels], Pixels]:
+    """One for all that is measured, whichever engines are compared."""
+    return Despeckler().tissue
+
+
 def real(scans: Sequence[Pixels]) -> list[Suite]:
-    masks = map(Despeckler().tissue, scans)
-    cases = [
-        Case(image, None, even_patches(image, tissue), seed, tissue=tissue)
-        for seed, (image, tissue) in enumerate(zip(scans, masks, strict=True))
-    ]
+    """The scans may be in colour, by which the masks tell Doppler from tissue."""
+    cases = []
+    for seed, scan_in_colour in enumerate(scans):
+        image = grey(scan_in_colour)
+        tissue = tissue_finder()(scan_in_colour)
+        cases.append(Case(image, None, even_patches(image, tissue), seed, tissue=tissue))
     if not any(case.gives_figures for case in cases):
-        raise UnspeckleError("no scan has even, mid-grey tissue or layers to measure in; give other scans")
+        raise UnspeckleError("no scan has speckled tissue to measure in; give B-mode scans")
     return [Suite("real scans", cases)]
 
 
@@ -125,15 +136,22 @@ def _paper_suites(protocol: str, scans: Sequence[Pixels]) -> list[Suite]:
     return [_noised(name, images, noise) for name, noise in noises.items()]
 
 
-def on_scans(protocol: str, scans: Sequence[Pixels]) -> list[Suite]:
+def _with_paper_noise(protocol: str, scans: Sequence[Pixels]) -> list[Suite]:
     """The papers score whole screens, but a report must not show their lettering."""
-    if protocol == "real":
-        return real(scans)
-    suites = _paper_suites(protocol, scans)
+    images = [grey(each) for each in scans]
+    suites = _paper_suites(protocol, images)
     size = suites[0].cases[0].image.shape
-    find = Despeckler().tissue
-    masks = [cv2.resize(find(each).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.99 for each in scans]
+    visible = map(showable, images, map(tissue_finder(), scans))
+    masks = [cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.99 for each in visible]
     return [
         Suite(suite.name, [replace(case, visible=mask) for case, mask in zip(suite.cases, masks, strict=True)])
+        for suite in suites
+    ]
+
+
+def on_scans(protocol: str, scans: Sequence[Pixels], places: Sequence[Place] = ()) -> list[Suite]:
+    suites = real(scans) if protocol == "real" else _with_paper_noise(protocol, scans)
+    return [
+        Suite(suite.name, [replace(case, place=place) for case, place in zip_longest(suite.cases, places)])
         for suite in suites
     ]

@@ -19,7 +19,7 @@ from ..evaluation.cases import Case
 from ..evaluation.metrics import false_spots
 from ..evaluation.patches import FEWEST_PATCHES, even_patches
 from ..evaluation.peers import Method
-from ..evaluation.scoring import Control, measure
+from ..evaluation.stills import Control, measure
 from .footage import MaskedFrame
 from .measuring import speckle_windows
 from .twin import fit_twin
@@ -127,7 +127,7 @@ class Judge:
         self._cines = [simulate_cine(rng, twin.scene, CINE_FRAMES, CINE_EVENTS) for _ in range(CINES)]
 
     def marks(self, method: Method, cine_method: CineMethod) -> Marks:
-        score = self._control.beside(measure("", method, self.cases)[0])
+        score = self._control.beside(measure("", method, self.cases))
         transplants = list(map(_transplanted, cycle(self._scenes), self._windows[::2]))
         spots = sum(false_spots(each.astype(np.float32), method(each).astype(np.float32)) for each in self._uniform)
         return Marks(

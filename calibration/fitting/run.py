@@ -12,7 +12,7 @@ from ...engines.pixels.arrays import Pixels
 from ...engines.scanner.file import FORMAT_VERSION, Scanner
 from ...engines.settings import Settings
 from ..evaluation.peers import Method
-from ..evaluation.run import Sample, patch_maps, shown
+from ..evaluation.pictures import Sample, patch_maps, sample_of
 from .footage import MaskedFrame
 from .judging import Judge, Test, compare, objection
 from .measuring import measure_scanner, speckle_windows, time_engines
@@ -47,7 +47,7 @@ def run_calibration(
     taught = shots[:cut]
     judge = Judge(shots[cut:], measured)
     general = replace(settings, runtime="openvino", region="all", strength=1, temporal=True).despeckler()
-    engines: dict[str, Method] = {"before": general}
+    engines: dict[str, Method] = {"the general prssd": general}
     tests: list[Test] = []
 
     def concluded(verdict: str, network: bytes | None = None) -> Calibration:
@@ -80,22 +80,21 @@ def run_calibration(
         adaptation = Adaptation(twin, taught, seconds, devices, advance)
     rejected = []
     for share, strength in CANDIDATES:
-        engines["after"] = adaptation.method(share, strength)
-        after = judge.marks(engines["after"], adaptation.cine_method(share, strength))
+        adapted = adaptation.method(share, strength)
+        after = judge.marks(adapted, adaptation.cine_method(share, strength))
         tests = compare(before, after)
         if not objection(tests):
             gain_db = after.simulated_psnr_db - before.simulated_psnr_db
             how = f"{adaptation.steps} steps, taken at {share:.0%}, with strength {strength:g}"
             verdict = f"The adapted prssd is kept ({how}): {gain_db:+.1f} dB on a simulation of the frames held aside."
+            engines = {"before": general, "after": adapted}
             return concluded(verdict, adaptation.exported(share, strength))
-        rejected.append((engines["after"], tests))
-    engines["after"], tests = rejected[0]  # the report shows the whole adaptation
+        rejected.append((adapted, tests))
+    adapted, tests = rejected[0]  # the report shows the whole adaptation
+    engines = {"before, which stays in use": general, "after, which is not kept": adapted}
     return concluded(f"The adapted prssd is not kept, as {objection(tests)}. The general one stays in use.")
 
 
 def _samples(judge: Judge, engines: dict[str, Method]) -> list[Sample]:
-    samples = []
-    for case in judge.cases[:: math.ceil(len(judge.cases) / PICTURES)]:
-        results = {name: shown(case, engine(case.image)) for name, engine in engines.items()}
-        samples.append(Sample(shown(case, case.image), None, results))
-    return samples
+    cases = judge.cases[:: math.ceil(len(judge.cases) / PICTURES)]
+    return [sample_of(case, {name: engine(case.image) for name, engine in engines.items()}) for case in cases]

@@ -113,6 +113,7 @@ class LiveFilter:
             is_left_unfiltered=self._was_started_to_filter and not (engine.loaded and engine.strength),
             choice=self._choice,
             gpu_failure=loaded.gpu_failure[:255] if loaded else "",
+            not_adapted=engine.why_not_adapted(step)[:255],
             provenance=engine.provenance,
         )
 

@@ -88,7 +88,7 @@ def run_display(plan: DisplayPlan, stop: Event, heartbeat: Heartbeat, conclude: 
             statistics.record(facts)
             client.took(facts)
             if trace:
-                trace.shown(facts)
+                trace.shown(facts, frame.pixels.shape)
             if time.monotonic() - noted_at > NOTE_EVERY_S:  # for the display that follows, should this one die
                 noted_at = time.monotonic()
                 state.write("statistics", statistics)

@@ -8,6 +8,10 @@ from running import eventually
 from samples import difference
 
 expect.set_options(timeout=20_000)
+# The cells and the parts of charts that lie beyond the screen's sides.
+CUT_OFF = """[...document.querySelectorAll("td, th, svg circle, svg text")]
+    .filter(it => it.getBoundingClientRect().left < 0 || it.getBoundingClientRect().right > innerWidth)
+    .map(it => it.outerHTML)"""
 
 
 def shown(page, canvas="canvas"):
@@ -33,6 +37,7 @@ def read_report(browser, path):
     with closing(browser.new_page(viewport={"width": 390, "height": 800})) as page:
         page.goto(path.as_uri())
         assert overflow_px(page) <= 0
+        assert not page.evaluate(CUT_OFF)
         assert page.locator("#verdict").bounding_box()["y"] < 120
         page.set_viewport_size({"width": 700, "height": 1000})
         page.emulate_media(media="print")

@@ -1,7 +1,11 @@
 """Simulated scanners, to calibrate to."""
 
+import msgspec
 import numpy as np
+from samples import save_halving_network
 
+from unspeckle.engines.masks.regions import Box
+from unspeckle.engines.scanner.file import Measurements, Scanner
 from unspeckle.stream.simulation.anatomy import random_tissue
 from unspeckle.stream.simulation.probe import Probe
 from unspeckle.stream.simulation.scanner import Processing, scan
@@ -23,3 +27,11 @@ def scenes(name, count, seed=0, height=256, width=256):
 def save_clip(path, name, count=14, **size):
     np.save(path, [scene.speckled for scene in scenes(name, count, **size)])
     return path
+
+
+def save_scanner_file(folder, width, height):
+    """It fits any speckle at that size, and its network shows plainly where it is applied."""
+    measured = Measurements(width, height, Box(0, 0, width, height), [], [], 0, 0, 0, [], [], [(0.01, 9), (0.01, 9)])
+    network = save_halving_network(folder / "half.onnx").read_bytes()
+    (folder / "scanner.json").write_bytes(msgspec.json.encode(Scanner(1, measured, {}, network)))
+    return folder / "scanner.json"

@@ -14,7 +14,7 @@ from .. import options, training_run
 from ..option_groups import flags
 from ..progress import progress_bar
 
-NO_NETWORK = "The scanner file holds measurements only, and no network. With it, frames get the general prssd."
+NO_NETWORK = "This file changes nothing. It holds measurements and no network, so frames still get the general prssd."
 
 
 def calibrate(
@@ -54,14 +54,14 @@ def calibrate(
             shots, Settings(runtime=runtime, threads=threads), deadline, device, lambda: advance("adapting")
         )
     write_atomically(output, msgspec.json.format(msgspec.json.encode(result.scanner)))
-    verdict = [result.verdict]
-    if result.scanner.network is None:
-        verdict.append(NO_NETWORK)
+    is_adapted = result.scanner.network is not None
+    verdict = [result.verdict] if is_adapted else [NO_NETWORK, result.verdict]
     footage = "a recording" if ledger else f"{seconds:g} s of a live source"
     settings = {
         "Settings": " ".join(flags(minutes=minutes, runtime=runtime, threads=threads, device=device)),
         "Input": f"{len(shots)} frames of {footage}",
     }
-    facts = about(settings, output, ledger.by_number())
-    write_atomically(report, render("calibration.html", verdict, facts, result=result))
-    print(*ledger.by_name(), *verdict, f"Wrote {output}, for --scanner. Open {report} to see it.", sep="\n")
+    facts = about(settings, output, ledger.by_number(), "written by this run")
+    write_atomically(report, render("calibration.html", verdict, facts, result=result, caution=not is_adapted))
+    use = ", for --scanner" if is_adapted else ""
+    print(*ledger.by_name(), *verdict, f"Wrote {output}{use}. Open {report} to see it.", sep="\n")

@@ -1,17 +1,19 @@
 """`unspeckle evaluate`."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import cv2
-import msgspec
 from typer import Argument, Option
 
-from ...engines.catalogue import DEFAULT_ENGINE, UNFILTERED
+from ...engines.catalogue import DEFAULT_ENGINE, DEFAULT_STRENGTH, UNFILTERED
+from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
 from ...engines.settings import Settings
-from ...engines.storage.atomic import check_writable, write_atomically
+from ...engines.storage.atomic import check_writable
 from .. import options
 from ..extras import require
 from ..option_groups import flags
@@ -19,12 +21,12 @@ from ..progress import progress_bar
 from ..training_run import require_training
 
 if TYPE_CHECKING:
-    from ...calibration.data.ledger import Ledger
+    from ...calibration.evaluation.contenders import Filter, ResultsFolder
+    from ...calibration.evaluation.peers import Peer
     from ...calibration.evaluation.suites import Suite
 
-FIGURES_FILE = "evaluation.json"
-PAGE_FILE = "evaluation.html"
-USUAL_PEERS = ["gaussian", "median", "bilateral", "wavelet", "nlm"]
+USUAL_PEERS = ["gaussian", "median", "bilateral", "wavelet", "nlm", "srad", "obnlm"]
+USUAL_STRENGTHS = [DEFAULT_STRENGTH, 1.0]
 On = Literal["phantoms", "real", "prssd", "ddpm", "mlnlm", "hybrid"]
 
 
@@ -35,8 +37,12 @@ def evaluate(
     engine: Annotated[list[str] | None, Option(help="May be repeated.", show_default=DEFAULT_ENGINE)] = None,
     peer: Annotated[
         list[str] | None,
-        Option(help=f"{', '.join(USUAL_PEERS)}, bm3d or none. May be repeated.", show_default="all but bm3d"),
+        Option(
+            help=f"{', '.join(USUAL_PEERS)}, bm3d, none, or a folder of results named like the scans. May be repeated.",
+            show_default="all but bm3d",
+        ),
     ] = None,
+    labels: Annotated[Path | None, Option(help="A folder of masks of findings, named like the scans.")] = None,
     cases: Annotated[int, Option(min=1, max=10_000, help="The most images to take.")] = 12,
     held_out: Annotated[
         bool, Option("--held-out", help="Only the 40% that the papers' recipes do not train on.")
@@ -45,18 +51,23 @@ def evaluate(
     teacher: Annotated[Path | None, Option(help="A DDPM's checkpoint, to set beside its students.")] = None,
     samples: Annotated[int, Option(min=0, max=64, help="Also draw this many 1,000-step samples of it.")] = 0,
     runtime: options.Runtime = "auto",
-    strength: options.Strength = 1.0,
+    strength: Annotated[
+        list[float] | None,
+        Option(min=0, max=1, help="The engines' strength. May be repeated.", show_default=f"{DEFAULT_STRENGTH} and 1"),
+    ] = None,
     threads: Annotated[int, Option(min=1, help="CPU threads, for engines and peers alike.")] = 1,
     steps: options.SamplerSteps = None,
     scanner: options.Scanner = None,
 ) -> None:
     require("evaluate", "skimage", "pywt")
-    from ...calibration.data.ledger import Ledger
-    from ...calibration.evaluation.peers import PEERS, Method
-    from ...calibration.evaluation.run import is_evaluation, run_evaluation
+    from ...calibration.evaluation.companions import Companions
+    from ...calibration.evaluation.contenders import Filter
+    from ...calibration.evaluation.inputs import Inputs, gather
+    from ...calibration.evaluation.run import Comparison
     from ...calibration.evaluation.suites import phantoms
-    from ..reports.evaluation import evaluation_page, print_evaluation
-    from ..reports.pages import about, is_rendered
+    from ..reports import evaluation as report
+    from ..reports.pages import about, scanner_use
+    from ..reports.verdict import verdict
 
     if on is None:
         on = "real" if scans else "phantoms"
@@ -64,75 +75,96 @@ def evaluate(
         raise UnspeckleError("--on phantoms takes no scans; leave them out")
     if on != "phantoms" and not scans:
         raise UnspeckleError(f"--on {on} needs scans; give a folder")
-    peers = [name for name in dict.fromkeys(peer or USUAL_PEERS) if name != UNFILTERED]
-    if unknown := set(peers) - PEERS.keys():
-        raise UnspeckleError(f"unknown peer {unknown.pop()!r}; choose {', '.join(PEERS)} or none")
-    if "bm3d" in peers:
-        require("bm3d", "bm3d")
+    real_scans = scans if on == "real" else None
+    if labels and not real_scans:
+        raise UnspeckleError("--labels are for your scans as they are; give the scans, and leave out --on")
     if samples and not teacher:
         raise UnspeckleError("--samples are drawn from a teacher; give its checkpoint with --teacher")
-    figures = output / FIGURES_FILE
-    page = output / PAGE_FILE
-    check_writable(figures)
-    if (figures.exists() and not is_evaluation(figures)) or (page.exists() and not is_rendered(page, PAGE_FILE)):
-        raise UnspeckleError(f"{output} has files that an evaluation would replace; choose another folder")
+    peers, folders = _peers(peer or USUAL_PEERS, real_scans)
+    masks = Companions(labels, real_scans, are_masks=True) if labels and real_scans else None
+    check_writable(output / report.FIGURES_FILE)
+    if foreign := report.foreign_files(output):
+        raise UnspeckleError(f"an evaluation would replace {' and '.join(foreign)} in {output}; choose another folder")
     cv2.setNumThreads(threads)
 
+    if scans:
+        inputs = gather(scans, on, cases, "held-out" if held_out else "all", masks, folders)
+    else:
+        inputs = Inputs(phantoms(cases), lesion_scenes=cases)
+    if level:
+        if level > len(inputs.suites):
+            raise UnspeckleError(f"--on {on} has {len(inputs.suites)} level(s), not {level}")
+        inputs = replace(inputs, suites=[inputs.suites[level - 1]])
+
     # Only real screens need masks. The rest is tissue to its edges, and the peers get no masks either.
-    settings = Settings(
-        runtime=runtime, strength=strength, threads=threads, region="auto" if on == "real" else "all", scanner=scanner
-    )
-    methods: dict[str, Method] = {}
-    made_with = {
-        "Settings": " ".join(flags(on=on, cases=cases, held_out=held_out or None, level=level, threads=threads))
-    }
-    for name in dict.fromkeys(options.stepped(engine or [DEFAULT_ENGINE], steps)):
-        despeckler = replace(settings, engine=name).despeckler()
-        label = name if despeckler.engine in methods else despeckler.engine
-        methods[label] = despeckler
-        made_with[label] = despeckler.provenance
+    settings = Settings(runtime=runtime, threads=threads, region="auto" if real_scans else "all", scanner=scanner)
+    engines = _engines(options.stepped(engine or [DEFAULT_ENGINE], steps), strength or USUAL_STRENGTHS, settings)
+    despecklers = {each.name: each.method for each in engines if isinstance(each.method, Despeckler)}
     if teacher:
         require_training()
         from ...calibration.training.teacher import teacher_methods
 
-        methods |= teacher_methods(teacher, samples, threads)
+        engines += [Filter(name, "engine", each) for name, each in teacher_methods(teacher, samples, threads).items()]
 
-    ledger = Ledger()
-    suites = _suites_of_scans(scans, on, cases, held_out, ledger) if scans else phantoms(cases)
-    if level:
-        if level > len(suites):
-            raise UnspeckleError(f"--on {on} has {len(suites)} level(s), not {level}")
-        suites = [suites[level - 1]]
-    lesion_scenes = 0 if scans else cases
-    with progress_bar(len(suites) * (1 + len(methods) + len(peers))) as advance:
-        evaluation, pictures = run_evaluation(
-            suites, methods, [PEERS[name] for name in peers], lesion_scenes, threads, advance
-        )
-    evaluation = msgspec.structs.replace(evaluation, about=about(made_with, scanner, ledger.by_number()))
-    write_atomically(figures, msgspec.json.format(msgspec.json.encode(evaluation)))
-    write_atomically(page, evaluation_page(evaluation, pictures))
-    print(*ledger.by_name(), sep="\n")
-    print_evaluation(evaluation)
-    print(f"Open {page} for the pictures and all other figures.")
+    comparison = Comparison(engines, peers, folders)
+    with progress_bar(comparison.steps(inputs)) as advance:
+        outcome = comparison.run(inputs, advance)
+
+    reasons = _why_not_adapted(list(despecklers.values()), inputs.suites) if scanner else []
+    use = scanner_use(Counter(filter(None, reasons)), len(reasons), "images")
+    lines = verdict(outcome)
+    if scanner:
+        lines.insert(0, f"The scanner file was {use}.")
+    asked = flags(on=on, cases=cases, held_out=held_out or None, level=level, threads=threads)
+    made_with = {"Settings": " ".join(asked)} | {name: each.provenance for name, each in despecklers.items()}
+    evaluation = outcome.stored(threads, about(made_with, scanner, inputs.ledger.by_number(), use))
+    report.write_reports(output, outcome, evaluation, lines, scans, inputs.ledger.numbers(), caution=any(reasons))
+    print(*inputs.ledger.by_name(), sep="\n")
+    report.print_evaluation(outcome, lines)
+    print(f"Open {output / report.PAGE_FILE} for the pictures and all other figures.")
+    print(f"{output / report.TABLE_FILE} has a row for each image{', and names the files' if scans else ''}.")
 
 
-def _suites_of_scans(scans: Path, on: str, cases: int, held_out: bool, ledger: "Ledger") -> list["Suite"]:
-    """Takes up to `cases` images, spread evenly, and notes in the ledger what became of each file."""
-    from ...calibration.data.ledger import USED
-    from ...calibration.data.scans import scans_with_files
-    from ...calibration.evaluation.suites import on_scans
+def _peers(names: Sequence[str], real_scans: Path | None) -> tuple[list["Peer"], list["ResultsFolder"]]:
+    """A name that is no peer's is a folder of results."""
+    from ...calibration.evaluation.companions import Companions
+    from ...calibration.evaluation.contenders import ResultsFolder
+    from ...calibration.evaluation.peers import PEERS
 
-    found = scans_with_files(scans, "held-out" if held_out else "all", ledger)
-    count = min(cases, len(found))
-    taken = [found[index * len(found) // count] for index in range(count)]
-    suites = on_scans(on, [image for _, image in taken])
+    if "bm3d" in names:
+        require("bm3d", "bm3d")
+    paths = dict.fromkeys(Path(name) for name in names if name not in (*PEERS, UNFILTERED))
+    folders = []
+    for number, path in enumerate(paths, 1):
+        if not path.exists():
+            raise UnspeckleError(f"unknown peer {str(path)!r}; choose {', '.join(PEERS)}, none or a folder of results")
+        if not real_scans:
+            raise UnspeckleError(f"{path} can only hold results for scans as they are; give those, and leave out --on")
+        # A single file is named like its scan, and so perhaps like a patient.
+        name = f"{path.resolve().name} (folder {number})" if path.is_dir() else f"results (file {number})"
+        folders.append(ResultsFolder(name, Companions(path, real_scans)))
+    return [PEERS[name] for name in dict.fromkeys(names) if name in PEERS], folders
 
-    # A cine gives several images, and the best that became of any of them is what counts.
-    for path, _ in found:
-        ledger[path] = f"beyond --cases {cases}"
-    for path, _ in taken:
-        ledger[path] = "no even tissue or layers"
-    for (path, _), case in zip(taken, suites[0].cases, strict=True):
-        if case.gives_figures:
-            ledger[path] = USED
-    return suites
+
+def _engines(names: Sequence[str], strengths: Sequence[float], settings: Settings) -> list["Filter"]:
+    """Each at each strength. The strength is part of the name where there are several."""
+    from ...calibration.evaluation.contenders import Filter
+
+    loaded: dict[str, Despeckler] = {}
+    for name in dict.fromkeys(names):
+        despeckler = replace(settings, engine=name).despeckler()
+        loaded[name if despeckler.engine in loaded else despeckler.engine] = despeckler
+    engines = []
+    for name, despeckler in loaded.items():
+        for strength in dict.fromkeys(strengths):
+            copy = despeckler.running_on(despeckler.loaded)
+            copy.strength = strength
+            engines.append(Filter(f"{name} at {strength:g}" if len(set(strengths)) > 1 else name, "engine", copy))
+    return engines
+
+
+def _why_not_adapted(despecklers: Sequence[Despeckler], suites: Sequence["Suite"]) -> list[str]:
+    """For each image, why it did not get the scanner file's network. That is for one engine alone."""
+    images = [case.image for suite in suites for case in suite.cases]
+    despeckler = next((each for each in despecklers if each.loaded and each.loaded.adapted), despecklers[0])
+    return [despeckler.why_not_adapted(despeckler.cine().step(image)) for image in images]

@@ -1,11 +1,12 @@
 """`unspeckle profile`."""
 
-import os
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 from typer import Option
 
 from ...engines.catalogue import DEFAULT_ENGINE, UNFILTERED, find_engine
@@ -15,8 +16,10 @@ from ...stream.endpoints.addresses import redacted
 from .. import options
 from ..option_groups import flags
 from ..profiler.analysis import Profile, Spread, analyse
+from ..profiler.conditions import conditions_of, is_recording
 from ..profiler.glass import GlassReader
 from ..profiler.recording import record
+from ..profiler.timeline import shown_frames
 from ..reports.pages import about
 from ..reports.profile import (
     FIGURES_FILE,
@@ -25,6 +28,7 @@ from ..reports.profile import (
     foreign_files,
     print_profile,
     read_profile,
+    scanner_use_in,
     write_reports,
 )
 
@@ -70,7 +74,11 @@ def profile(
         is_to_filter = name != UNFILTERED and filtering.strength > 0
         if is_to_filter and statistics.engines.keys() != {name}:
             label += f", which ran as {' and '.join(statistics.engines)}"
-        runs.append(analyse(label, statistics, trace, is_to_filter, engines))
+        frames = shown_frames(trace)
+        run = analyse(label, statistics, trace, is_to_filter, engines)
+        missed_for = Counter(filter(None, (frame.not_adapted for frame in frames))) if filtering.scanner else None
+        conditions = conditions_of(played, to or [usual_sink], frames)
+        runs.append(msgspec.structs.replace(run, conditions=conditions, not_adapted=missed_for))
         traces[label] = trace
         if "browser" in (to or [usual_sink]) and not runs[-1].painted_ms:
             print("No tab painted a frame, so this run is judged only as far as the sinks. Open the viewer in time.")
@@ -80,8 +88,9 @@ def profile(
         "Settings": " ".join(flags(without_paths, budget_ms=budget_ms, fallback=fallback, fps=fps, seconds=seconds)),
         "Ran on": f"{runtimes}, at strength {filtering.strength:g}",
     }
+    uses = "; ".join(map(scanner_use_in, runs))
     glass_ms = Spread.of(reader.delays_ms()) if reader else None
-    result = Profile(1, runs, glass_ms, about=about(settings, filtering.scanner, {}))
+    result = Profile(1, runs, glass_ms, about=about(settings, filtering.scanner, {}, uses))
     write_reports(output, result, traces, earlier)
     print_profile(result, earlier)
     print(f"Open {output / PAGE_FILE}, or {output / TRACE_FILE} in Perfetto.")
@@ -101,5 +110,4 @@ def _sources_to_play(source: str, sizes: list[str] | None, glass: bool) -> list[
 
 def _anonymous(source: str) -> str:
     """A file's name can be a patient's, and an address can hold a password."""
-    is_recording = os.path.exists(source) or "%" in source
-    return "a recording" if is_recording else redacted(source)
+    return "a recording" if is_recording(source) else redacted(source)

@@ -10,6 +10,7 @@ from ...engines.catalogue import UNFILTERED
 from ...stream.monitoring.statistics import Report
 from ...stream.monitoring.trace import Painted, Shown
 from .blame import stage_to_blame
+from .conditions import Conditions
 from .timeline import dropped_frames, durations_ms, judged_frames, latency_ms, painted_frames, shown_frames
 
 UNSEEN = "Time inside the scanner, the grabber and the monitor is not seen. --glass measures all of it but the scanner."
@@ -65,6 +66,8 @@ class Run(msgspec.Struct, frozen=True):
     within_budget: bool
     unfiltered: int = 0  # frames that the engine was meant to filter, and did not
     painted_ms: Spread | None = None  # from capture, of the frames that a tab painted
+    conditions: Conditions | None = None
+    not_adapted: dict[str, int] | None = None  # frames that did not get the scanner file's network, by reason
 
 
 class Profile(msgspec.Struct, frozen=True):

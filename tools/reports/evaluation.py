@@ -1,152 +1,153 @@
-"""An evaluation for the terminal and for a browser."""
+"""An evaluation for the terminal, for a browser and for other programs."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-import numpy as np
+import msgspec
+from rich import table as rich_table
 from rich.console import Console
-from rich.table import Table
 
-from ...calibration.evaluation.run import Evaluation, Sample, SuiteScores
-from ...calibration.evaluation.scoring import Figure
-from .columns import COLUMNS, TABLES
-from .pages import render
+from ...calibration.evaluation.pictures import Sample
+from ...calibration.evaluation.record import Evaluation, Outcome, WorstCase, is_evaluation
+from ...engines.storage.atomic import write_atomically
+from .columns import CINES, COLUMNS, FINDINGS, STILLS, Column
+from .pages import is_rendered, render
+from .plot import plot
+from .spreadsheet import is_spreadsheet, spreadsheet
+from .tables import Line, Table, brief_table, finding_tables, outline_tables, place_name, tables_of
+from .verdict import counted
 
-_PRINTED = {
+FIGURES_FILE = "evaluation.json"
+PAGE_FILE = "evaluation.html"
+TABLE_FILE = "evaluation.csv"
+
+# The terminal's columns, under headings that fit its width.
+_PRINTED_FOR_STILLS = {
+    "latency_ms": "ms",
     "psnr_db": "PSNR",
     "speckle_left": "Left",
+    "texture_left": "Texture",
     "detail_kept": "Kept",
     "layers_kept": "Layers",
     "false_spots": "Spots",
     "gaps_kept": "Gaps",
+    "detail_over_blur": "Over blur",
 }
-_WITH_SPREAD = ("psnr_db", "ssim")
-
-# The plot of quality against time, in the units of its SVG.
-_LEFT, _BOTTOM = 60, 325
-_WIDTH, _HEIGHT = 680, 300
-_LABEL_WIDTH, _LABEL_HEIGHT = 150, 13
-
-
-def cell(figures: Mapping[str, Figure], name: str, spread: bool = True) -> str:
-    if name not in figures:
-        return ""
-    figure = figures[name]
-    digits = COLUMNS[name].digits if name in COLUMNS else 2
-    if spread and name in _WITH_SPREAD:
-        return f"{figure.mean:.{digits}f} ± {figure.sd:.{digits}f}"
-    return f"{figure.mean:.{digits}f}"
+_PRINTED_FOR_CINES = {
+    "speckle_left": "Left",
+    "texture_left": "Texture",
+    "boiling_left": "Boiling",
+    "lag_frames": "Lag",
+    "ghost": "Ghost",
+    "riding_kept": "Riding",
+    "fast_kept": "Fast",
+    "sudden_kept": "Sudden",
+}
 
 
-def tables(suite: SuiteScores) -> dict[str, list[str]]:
-    """The figures that this suite has, in groups narrow enough for a phone or a sheet of paper."""
-    present = {name for score in suite.scores for name in score.figures}
-    groups = {title: [name for name in table if name in present] for title, table in TABLES.items()}
-    return {title: names for title, names in groups.items() if names}
+def foreign_files(folder: Path) -> list[str]:
+    """Those that an evaluation would replace, and that no evaluation wrote."""
+    tests = {FIGURES_FILE: is_evaluation, PAGE_FILE: _is_page, TABLE_FILE: is_spreadsheet}
+    present = [name for name in tests if os.path.lexists(folder / name)]
+    return [name for name in present if not ((folder / name).is_file() and tests[name](folder / name))]
 
 
-def verdict(evaluation: Evaluation) -> list[str]:
-    """On the first method that was asked for, set against the others."""
-    lines = [f"On {suite.name}, {' '.join(_findings(suite))}" for suite in evaluation.suites]
-    name = evaluation.suites[0].scores[1].method
-    if row := evaluation.lesions.get(name):
-        lines.append(f"Of {row.cysts} small cysts, {name} erased {row.erased}. It invented {row.invented}.")
-    return lines
+def _is_page(path: Path) -> bool:
+    return is_rendered(path, PAGE_FILE)
 
 
-def _findings(suite: SuiteScores) -> Iterator[str]:
-    _, first, *others = suite.scores
-    if first.detail_over_blur is None:
-        yield f"the speckle that {first.method} leaves could not be measured."
-    else:
-        kept = first.mean("detail_kept")
-        yield (
-            f"{first.method} leaves {first.mean('speckle_left'):.0%} of the speckle and keeps {kept:.0%} of the "
-            f"contrast of small targets. A blur that removes as much keeps {kept - first.detail_over_blur:.0%}."
-        )
-    if "layers_kept" in first.figures:
-        yield f"It keeps {first.mean('layers_kept'):.0%} of the contrast of layers."
-    if "gaps_kept" in first.figures:
-        yield (
-            f"It keeps {max(0, first.mean('gaps_kept')):.0%} of the gaps between close reflectors, and makes "
-            f"{first.mean('false_spots'):.1f} false spots in 100,000 pixels."
-        )
-    if "psnr_db" in first.figures and others:
-        rival = max(others, key=lambda score: score.mean("psnr_db"))
-        lead_db = first.mean("psnr_db") - rival.mean("psnr_db")
-        side = "above" if lead_db >= 0 else "below"
-        yield f"Its PSNR is {abs(lead_db):.1f} dB {side} that of the best other method, {rival.method}."
-    yield suite.caution
+def _worst_cases(worst: Sequence[WorstCase], file_numbers: Mapping[Path, int]) -> list[tuple[Sample, str, list[str]]]:
+    """An outline that is the worst in several ways is pictured once."""
+    pictured: dict[str, tuple[Sample, str, list[str]]] = {}
+    for case in worst:
+        place = place_name(case.place, file_numbers)
+        column = FINDINGS[case.figure]
+        _, _, lines = pictured.setdefault(place, (case.sample, place, []))
+        lines.append(f"{column.heading}: {column.text(case.value)} with {case.method}.")
+    return list(pictured.values())
 
 
-@dataclass(frozen=True)
-class Plot:
-    quality: str
-    points: list[tuple[int, int, int, str]]  # x, y, the label's y, and the label
-    across: list[tuple[int, str]]  # the place and text of each tick
-    up: list[tuple[int, str]]
-
-
-def plot(suite: SuiteScores) -> Plot:
-    referenced = "psnr_db" in suite.scores[0].figures
-
-    marks = []
-    for score in suite.scores[1:]:
-        quality = score.mean("psnr_db") if referenced else score.detail_over_blur
-        if quality is not None:
-            marks.append((math.log10(max(score.latency_ms, 0.01)), quality, score.method))
-    if not marks:
-        return Plot("", [], [], [])
-    times, qualities, _ = zip(*marks, strict=True)
-    first, last = math.floor(min(times)), math.floor(max(times)) + 1  # powers of ten
-    low, high = min(qualities) - 0.01, max(qualities) + 0.01
-
-    def x(time: float) -> int:
-        return int(_LEFT + _WIDTH * (time - first) / (last - first))
-
-    def y(value: float) -> int:
-        return int(_BOTTOM - _HEIGHT * (value - low) / (high - low))
-
-    points: list[tuple[int, int, int, str]] = []
-    for time, value, name in sorted(marks, key=lambda mark: -mark[1]):  # each label goes below those that it would hit
-        below = [label_y + _LABEL_HEIGHT for other_x, _, label_y, _ in points if abs(other_x - x(time)) < _LABEL_WIDTH]
-        points.append((x(time), y(value), max([y(value), *below]), name))
-    return Plot(
-        "PSNR in dB" if referenced else "Detail kept over the matched blur",
-        points,
-        [(x(power), f"{10.0**power:g} ms") for power in range(first, last + 1)],
-        [(y(value), f"{value:.2f}") for value in np.linspace(low, high, 5).tolist()],
-    )
-
-
-def evaluation_page(evaluation: Evaluation, samples: Sequence[Sample]) -> bytes:
+def _page(
+    outcome: Outcome, verdict: Sequence[str], about: Mapping[str, str], file_numbers: Mapping[Path, int], caution: bool
+) -> bytes:
+    findings = outcome.findings
+    still_tables = [tables_of(part.summary, STILLS) for part in outcome.stills]
+    of_findings = finding_tables(findings) if findings else []
+    of_cines = tables_of(outcome.cines.summary, CINES) if outcome.cines else []
+    of_outlines = outline_tables(findings, file_numbers) if findings else []
+    tables = [table for group in (*still_tables, of_findings, of_outlines, of_cines) for table in group]
+    scores = outcome.stills[0].summary.scores
     return render(
-        "evaluation.html",
-        verdict(evaluation),
-        evaluation.about,
-        evaluation=evaluation,
-        samples=samples,
-        tables=tables,
+        PAGE_FILE,
+        verdict,
+        about,
+        caution=caution,
+        outcome=outcome,
+        still_tables=still_tables,
+        finding_tables=of_findings,
+        cine_tables=of_cines,
+        outline_tables=of_outlines,
+        worst_cases=_worst_cases(findings.worst, file_numbers) if findings else [],
+        columns=dict.fromkeys(column for table in tables for column in table.columns),
+        first_engine=scores[1].method,
+        has_reference="psnr_db" in scores[0].figures,
+        has_peers=any(score.role == "peer" for score in scores),
+        has_folders=any(score.role == "folder" for score in scores),
+        table_file=TABLE_FILE,
+        counted=counted,
         plot=plot,
-        cell=cell,
-        columns=COLUMNS,
     )
 
 
-def print_evaluation(evaluation: Evaluation) -> None:
+def write_reports(
+    folder: Path,
+    outcome: Outcome,
+    evaluation: Evaluation,
+    verdict: Sequence[str],
+    scans: Path | None,
+    file_numbers: Mapping[Path, int],
+    caution: bool,
+) -> None:
+    """With `caution`, the verdict is not boxed as a success."""
+    page = _page(outcome, verdict, evaluation.about, file_numbers, caution)
+    write_atomically(folder / FIGURES_FILE, msgspec.json.format(msgspec.json.encode(evaluation)))
+    write_atomically(folder / TABLE_FILE, spreadsheet(outcome, scans, file_numbers))
+    write_atomically(folder / PAGE_FILE, page)
+
+
+def _short_columns(headings: Mapping[str, str]) -> dict[str, Column]:
+    plain = Column("", "", "")
+    return {name: COLUMNS.get(name, plain)._replace(heading=heading) for name, heading in headings.items()}
+
+
+def _printed_tables(outcome: Outcome) -> list[Table]:
+    tables = []
+    for summary in (part.summary for part in outcome.stills):
+        columns = _short_columns(_PRINTED_FOR_STILLS)
+        if "speckle_left" in summary.scores[0].figures:
+            del columns["texture_left"]
+        tables.append(brief_table(f"{summary.name}, {counted(summary.cases, 'image')}", columns, summary))
+    if outcome.findings and outcome.findings.summary.cases:
+        _, worst = finding_tables(outcome.findings)
+        tables.append(worst._replace(title=f"the worst of {counted(outcome.findings.summary.cases, 'outline')}"))
+    if outcome.cines and (summary := outcome.cines.summary).cases:
+        tables.append(brief_table(counted(summary.cases, "cine"), _short_columns(_PRINTED_FOR_CINES), summary))
+    if outcome.lesions:
+        columns = _short_columns({"cysts": "Cysts", "erased": "Erased", "invented": "Invented"})
+        lines = [Line(name, [str(getattr(row, each)) for each in columns]) for name, row in outcome.lesions.items()]
+        tables.append(Table("small cysts", list(columns.values()), lines))
+    return tables
+
+
+def print_evaluation(outcome: Outcome, verdict: Sequence[str]) -> None:
     console = Console(markup=False, highlight=False)
-    for suite in evaluation.suites:
-        names = [name for name in _PRINTED if name in suite.scores[0].figures]
-        table = Table("Method", "ms", *(_PRINTED[name] for name in names), "Over blur", box=None, pad_edge=False)
-        for score in suite.scores:
-            figures = (cell(score.figures, name, spread=False) for name in names)
-            gain = "" if score.detail_over_blur is None else f"{score.detail_over_blur:+.2f}"
-            table.add_row(score.method, f"{score.latency_ms:.1f}", *figures, gain)
-        console.print(f"\n{suite.name}, {suite.cases} images", table)
-    if evaluation.lesions:
-        table = Table("Method", "Cysts", "Erased", "Invented", box=None)
-        for name, row in evaluation.lesions.items():
-            table.add_row(name, *map(str, (row.cysts, row.erased, row.invented)))
-        console.print("\nsmall cysts", table)
-    console.print("", *verdict(evaluation), sep="\n")
+    for table in _printed_tables(outcome):
+        printed = rich_table.Table(box=None, pad_edge=False, collapse_padding=True)
+        printed.add_column(table.corner, overflow="fold")
+        for column in table.columns:
+            printed.add_column(column.heading, justify="right", max_width=9)
+        for line in table.lines:
+            printed.add_row(line.name, *line.cells)
+        console.print(f"\n{table.title}", printed)
+    console.print("", *verdict, sep="\n", soft_wrap=True)

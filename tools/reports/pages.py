@@ -6,12 +6,10 @@ from pathlib import Path
 
 import cv2
 import jinja2
-import numpy as np
 
 from ... import __version__
 from ...engines.pixels.arrays import Pixels
 
-RESIDUAL_GAIN = 3
 TITLES = {"calibration.html": "calibration", "evaluation.html": "evaluation", "profile.html": "latency profile"}
 NUMBERING = "Files are numbered in the order of their paths, as a name can be a patient's. The command printed the key."
 
@@ -20,21 +18,26 @@ def picture(image: Pixels) -> str:
     return "data:image/png;base64," + base64.b64encode(cv2.imencode(".png", image)[1].data).decode()
 
 
-def residual(given: Pixels, result: Pixels) -> str:
-    """What was removed, around mid-grey. Anatomy that shows here was harmed."""
-    return picture((128 + RESIDUAL_GAIN * (given.astype(np.int16) - result)).clip(0, 255).astype(np.uint8))
+def scanner_use(not_adapted: Mapping[str, int], total: int, unit: str) -> str:
+    """`not_adapted` counts the images or frames that did not get the file's network, by reason."""
+    use = f"applied to {total - sum(not_adapted.values())} of {total} {unit}"
+    if not_adapted:
+        return f"{use} (where it was not, {max(not_adapted, key=not_adapted.__getitem__)})"
+    return use
 
 
-def about(settings: Mapping[str, str], scanner: str | Path | None, inputs: Mapping[str, str]) -> dict[str, str]:
-    """What every report says of itself. `inputs` are a ledger's rows."""
-    scanner_name = Path(scanner).name if scanner else "none"
+def about(
+    settings: Mapping[str, str], scanner: str | Path | None, inputs: Mapping[str, str], use: str
+) -> dict[str, str]:
+    """What every report says of itself. `inputs` are a ledger's rows, and `use` is what became of the scanner file."""
+    scanner_row = f"{Path(scanner).name}: {use}" if scanner else "none"
     numbering = {"File numbers": NUMBERING} if inputs else {}
-    return {"Version": f"unspeckle {__version__}", **settings, "Scanner file": scanner_name, **inputs, **numbering}
+    return {"Version": f"unspeckle {__version__}", **settings, "Scanner file": scanner_row, **inputs, **numbering}
 
 
 def render(template: str, verdict: Sequence[str], about: Mapping[str, str], **values: object) -> bytes:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-    values |= {"title": TITLES[template], "verdict": verdict, "about": about, "picture": picture, "residual": residual}
+    values |= {"title": TITLES[template], "verdict": verdict, "about": about, "picture": picture}
     return environment.get_template(template).render(values).encode()
 
 

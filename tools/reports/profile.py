@@ -14,8 +14,9 @@ from ...engines.errors import UnspeckleError
 from ...engines.storage.atomic import write_atomically
 from ...stream.monitoring.trace import Painted, Shown
 from ..profiler.analysis import Profile, Run, Spread
+from ..profiler.conditions import comparison
 from ..profiler.timeline import Moment, dropped_frames, judged_frames, latency_ms, painted_frames, shown_frames
-from .pages import is_rendered, render
+from .pages import is_rendered, render, scanner_use
 
 Traces = Mapping[str, Sequence[Shown | Painted]]
 FIGURES_FILE = "profile.json"
@@ -40,6 +41,15 @@ STAGES = {
     "capture to sink": "All stages up to the sinks, for the frames that were shown",
     "capture to paint": "All stages, for the frames that a tab painted",
     "the same, with drops": "A dropped frame counts too, until a newer one is shown. Its p99 decides the verdict",
+}
+DROP_REASONS = {
+    "source_busy": "A newer frame came before the source was free",
+    "worker_busy": "A newer frame came before the worker was free",
+    "display_busy": "A newer frame came before the display was free",
+    "paced": "It was too old to be filtered in time, and a newer one was near",
+    "stale": "It had waited for longer than the budget",
+    "corrupt": "Its checksum was wrong, or the decoder would have had to guess part of it",
+    "restart": "It was on its way when a stage went down",
 }
 
 
@@ -75,6 +85,24 @@ def counterpart(run: Run, earlier: Profile | None) -> Run | None:
     return next((each for each in earlier.runs if each.name == run.name), earlier.runs[0])
 
 
+def scanner_use_in(run: Run) -> str:
+    return scanner_use(run.not_adapted or {}, run.statistics.shown, "frames")
+
+
+def cautions(run: Run, earlier: Profile | None) -> list[str]:
+    """What could be misread in its figures."""
+    lines = [] if run.not_adapted is None else [f"The scanner file was {scanner_use_in(run)}."]
+    if before := counterpart(run, earlier):
+        warning, conditions = comparison(run.conditions, before.conditions)
+        lines += [f"Warning: {warning}", *conditions] if warning else conditions
+    return lines
+
+
+def _has_warning(run: Run, earlier: Profile | None) -> bool:
+    before = counterpart(run, earlier)
+    return bool(before and comparison(run.conditions, before.conditions)[0]) or bool(run.not_adapted)
+
+
 def rows(run: Run) -> dict[str, Spread]:
     painted = {"capture to paint": run.painted_ms} if run.painted_ms else {}
     return run.stages_ms | {"capture to sink": run.latency_ms, **painted, "the same, with drops": run.due_ms}
@@ -94,7 +122,7 @@ def print_profile(profile: Profile, earlier: Profile | None) -> None:
             table.add_row(name, *(f"{value:.2f}" for value in msgspec.structs.astuple(spread)), *change)
         console.print(f"\n{run.name}" + (f", against the earlier {before.name}" if before else ""))
         console.print(table)
-        console.print(*summary(run), sep="\n")
+        console.print(*summary(run), *cautions(run, earlier), sep="\n")
     if glass := profile.glass_to_glass_ms:
         console.print(f"Glass to glass: p50 {glass.p50:.0f} ms, p95 {glass.p95:.0f} ms, max {glass.max:.0f} ms")
     console.print(profile.unseen)
@@ -168,9 +196,10 @@ def _charts(run: Run, trace: Sequence[Shown | Painted]) -> dict[str, object]:
 
 
 def write_reports(folder: Path, profile: Profile, traces: Traces, earlier: Profile | None) -> None:
+    dropped_for = {reason for run in profile.runs for reason in run.statistics.dropped}
     page = render(
         TEMPLATE,
-        [f"{run.name}: {summary(run)[0]}" for run in profile.runs],
+        [line for run in profile.runs for line in (f"{run.name}: {summary(run)[0]}", *cautions(run, earlier))],
         profile.about,
         failed=not all(run.within_budget for run in profile.runs),
         profile=profile,
@@ -179,7 +208,9 @@ def write_reports(folder: Path, profile: Profile, traces: Traces, earlier: Profi
         rows=rows,
         summary=summary,
         counterpart=counterpart,
-        stages=STAGES,
+        caution=any(_has_warning(run, earlier) for run in profile.runs),
+        stages={name: meaning for name, meaning in STAGES.items() if any(name in rows(run) for run in profile.runs)},
+        drop_reasons={name: meaning for name, meaning in DROP_REASONS.items() if name in dropped_for},
     )
     write_atomically(folder / FIGURES_FILE, msgspec.json.format(msgspec.json.encode(profile)))
     write_atomically(folder / TRACE_FILE, msgspec.json.encode({"traceEvents": perfetto_events(traces)}))

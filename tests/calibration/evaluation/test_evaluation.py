@@ -1,23 +1,18 @@
-import json
 import math
 from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-from pages import read_report
-from recipes import save_scans
-from running import refusal, succeed
 from samples import speckled
 
-from unspeckle import __version__
 from unspeckle.calibration.evaluation import metrics, suites
 from unspeckle.calibration.evaluation.cases import Case
 from unspeckle.calibration.evaluation.lesions import count_lesions
 from unspeckle.calibration.evaluation.patches import even_patches, layered_patches
-from unspeckle.calibration.evaluation.peers import PEERS, gaussian
-from unspeckle.calibration.evaluation.run import shown
-from unspeckle.calibration.evaluation.scoring import Control, measure
+from unspeckle.calibration.evaluation.peers import gaussian
+from unspeckle.calibration.evaluation.pictures import HATCH_COLOURS, sample_of
+from unspeckle.calibration.evaluation.stills import Control, measure
 
 RNG = np.random.default_rng(0)
 
@@ -53,7 +48,7 @@ def test_edge_preservation_falls_with_blur():
 
 def test_a_blur_gains_nothing_over_its_control_though_its_contrast_figures_rise():
     cases = suites.phantoms(1)[1].cases
-    plain, blurred = (measure("", method, cases)[0] for method in (np.copy, partial(gaussian, sigma_px=2.4)))
+    plain, blurred = (measure("", method, cases) for method in (np.copy, partial(gaussian, sigma_px=2.4)))
     score = Control(cases).beside(blurred)
     assert (plain.mean("detail_kept"), plain.mean("speckle_left")) == (1, 1)
     assert score.matched_blur_px == pytest.approx(2.4, abs=0.1)
@@ -78,7 +73,7 @@ def test_layers_are_never_taken_for_even_tissue(slope):
 
 def test_a_blur_fades_layers_and_fills_gaps_and_a_copy_does_not():
     cases = suites.real([layered(0.2)])[0].cases
-    copy, blur = (measure("", method, cases)[0] for method in (np.copy, partial(gaussian, sigma_px=2)))
+    copy, blur = (measure("", method, cases) for method in (np.copy, partial(gaussian, sigma_px=2)))
     assert [copy.mean(name) for name in ("layers_kept", "gaps_kept", "false_spots")] == [1, 1, 0]
     assert blur.mean("layers_kept") == pytest.approx(math.exp(-0.52), abs=0.08)  # a Gaussian's gain on that sine
     assert blur.mean("gaps_kept") < 0.5
@@ -91,16 +86,6 @@ def test_only_spots_that_the_scan_did_not_show_are_false():
     assert metrics.false_spots(given, cv2.circle(result, (90, 90), 2, 80, -1)) == 1
 
 
-def test_on_a_clip_of_fascia_the_report_says_that_there_is_little_even_tissue(data, tmp_path):
-    said = succeed("evaluate", data / "cines/Reg_Image_18122_crop.mp4", "-o", tmp_path, "--peer", "gaussian")
-    page = (tmp_path / "evaluation.html").read_text()
-    assert "too little even tissue" in " ".join(said.split())
-    assert "too little even tissue" in page
-    assert 'alt="measured patches"' in page
-    _, ours, blur = json.loads((tmp_path / "evaluation.json").read_text())["suites"][0]["scores"]
-    assert ours["figures"]["layers_kept"]["mean"] > 0.9 > blur["figures"]["layers_kept"]["mean"]
-
-
 def test_erased_and_invented_cysts_are_counted():
     erasing = count_lesions(partial(gaussian, sigma_px=9), 1)
     assert (erasing.erased, erasing.invented) == (erasing.cysts, 0)
@@ -108,11 +93,8 @@ def test_erased_and_invented_cysts_are_counted():
     assert count_lesions(lambda image: cv2.circle(gaussian(image, 9), (99, 99), 5, 0, -1), 1).invented == 1
 
 
-def test_a_peer_is_tuned_to_its_best():
-    cases = suites.phantoms(1)[0].cases
-    tuned = measure("", PEERS["gaussian"].tuned(cases)[1], cases)[0].mean("psnr_db")
-    others = (partial(gaussian, sigma_px=sigma) for sigma in PEERS["gaussian"].settings)
-    assert tuned == max(measure("", method, cases)[0].mean("psnr_db") for method in others)
+def is_hatched(picture):
+    return (picture[..., None, :] == HATCH_COLOURS).all(3).any(2)
 
 
 @pytest.mark.parametrize("protocol", ["real", "prssd", "ddpm", "mlnlm", "hybrid"])
@@ -121,83 +103,43 @@ def test_pictures_hold_no_lettering(protocol):
     screen[60:, 20:280] = speckled(240, 260).clip(0, 200)
     cv2.putText(screen, "DOE, JANE", (20, 30), 0, 0.7, 255, 2)
     (case,) = suites.on_scans(protocol, [screen])[0].cases
-    picture = shown(case, case.image)
-    assert case.image[: len(picture) // 8].any()
-    assert not picture[: len(picture) // 8].any()
-    assert picture.mean() > 50
+    sample = sample_of(case, {"blur": gaussian(case.image, 1)})
+    assert case.image[: len(case.image) // 8].any()
+    for picture in (sample.given, *sample.results["blur"]):
+        assert is_hatched(picture)[: len(picture) // 8].all()
+        assert is_hatched(picture).mean() < 0.4
 
 
-@pytest.mark.parametrize("size", [0.7, 2.5])
-def test_lettering_on_tissue_leaves_no_outline_to_read(size):
+@pytest.mark.parametrize(("size", "grey"), [(0.7, 255), (2.5, 255), (0.7, 0), (2.5, 0)])
+def test_lettering_on_tissue_leaves_no_outline_to_read(size, grey):
     ink = cv2.putText(np.zeros((300, 320), np.uint8), "DOE, J", (30, 150), 0, size, 255, round(3 * size))
-    case = Case(speckled(300, 320), None, [], 0, tissue=ink == 0)
+    case = Case(np.where(ink, np.uint8(grey), speckled(300, 320)), None, [], 0, tissue=ink == 0)
     left, top, width, height = cv2.boundingRect(ink)
-    picture = shown(case, case.image)
-    assert not picture[top : top + height, left : left + width].any()
-    assert np.array_equal(picture[200:], case.image[200:])
+    picture = sample_of(case, {}).given
+    assert is_hatched(picture)[top : top + height, left : left + width].all()
+    assert np.array_equal(picture[200:, :, 0], case.image[200:])
 
 
-def test_the_report_on_phantoms(tmp_path, browser):
-    engine = tmp_path / "<b>mine.json"
-    engine.write_text('{"kind": "mlnlm-local"}')
-    succeed("evaluate", "-o", tmp_path, "--cases", 1, "--engine", "prssd", "--engine", engine)
-    result = json.loads((tmp_path / "evaluation.json").read_text())
-    given, *methods = result["suites"][1]["scores"]
-    assert len(methods) == 7 == len(result["lesions"]) - 1
-    for score in methods:
-        assert score["figures"]["psnr_db"]["mean"] > given["figures"]["psnr_db"]["mean"]
-        assert score["matched_blur"].keys() == score["figures"].keys() > {"gcnr", "edge_width_px", "cyst_kept"}
-    assert methods[0]["detail_over_blur"] > 0.1
-    page, requests = browser.new_page(), []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((tmp_path / "evaluation.html").as_uri())
-    assert page.locator("svg circle").count() == 21
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth == 320).length") == 48
-    assert page.get_by_text("<b>mine.json").count()
-    assert all(url.startswith(("file:", "data:")) for url in requests)
-    defined = dict(zip(*(page.locator(f"#columns + dl {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
-    headings = set(page.locator("th").all_inner_texts()) - {
-        "Method",
-        "Cysts",
-        "Erased",
-        "Invented",
-        "Halo, grey levels",
-    }
-    assert all(defined[heading].endswith("is better.") for heading in headings)
-    page.close()
-    verdict, about = read_report(browser, tmp_path / "evaluation.html")
-    assert f"On test object, prssd leaves {methods[0]['figures']['speckle_left']['mean']:.0%} of the speckle" in verdict
-    assert (about["Version"], about["Scanner file"]) == (f"unspeckle {__version__}", "none")
-    assert "strength 1" in about["prssd"]
+def test_a_cyst_that_the_mask_leaves_out_is_shown_and_lettering_in_it_is_not():
+    cyst = cv2.ellipse(np.zeros((300, 320), np.float32), (160, 150), (70, 14), 0, 0, 360, 1, -1)
+    image = np.uint8(speckled(300, 320) * (1 - cv2.GaussianBlur(cyst, (0, 0), 3)))
+    tissue = image > 2
+    assert (~tissue).sum() > 1000
+    assert Case(image, None, [], 0, tissue=tissue).showable[120:180, 70:250].all()
+    cv2.putText(image, "DOE", (145, 154), 0, 0.4, 60)
+    assert is_hatched(sample_of(Case(image, None, [], 0, tissue=tissue), {}).given)[146:154, 147:168].all()
 
 
-def test_the_report_accounts_for_each_file_without_naming_it(tmp_path, browser):
-    (folder := tmp_path / "scans").mkdir()
-    for name in ("a", "b", "d"):
-        cv2.imwrite(folder / f"{name}-doe.png", speckled(200, 200))
-    cv2.imwrite(folder / "c-doe.png", np.tile(np.arange(200, dtype=np.uint8), (200, 1)))
-    (folder / "e-doe.txt").write_text("notes")
-    printed = succeed("evaluate", folder, "-o", tmp_path, "--peer", "none")
-    _, about = read_report(browser, tmp_path / "evaluation.html")
-    assert about["Gave figures"] == "files 1–2, 4"
-    assert (about["Left out: no even tissue or layers"], about["Left out: no picture in it"]) == ("file 3", "file 5")
-    assert f"3. {folder / 'c-doe.png'}: no even tissue" in printed
-    assert "-doe" not in (tmp_path / "evaluation.html").read_text()
+def test_a_sector_s_sides_blank_none_of_its_tissue():
+    inside = cv2.fillConvexPoly(np.zeros((300, 320), np.uint8), np.array([(160, 0), (310, 290), (10, 290)]), 1)
+    tissue = cv2.erode(inside, np.ones((3, 3))) > 0
+    tissue[10:20, 5:15] = True  # a stray scrap, by which the background comes within the hull
+    case = Case(speckled(300, 320) * inside, None, [], 0, tissue=tissue)
+    assert case.showable[tissue].mean() > 0.97
 
 
-@pytest.mark.parametrize(("on", "referenced"), [(["--on", "prssd", "--level", 6, "--held-out"], True), ([], False)])
-def test_the_report_on_scans(tmp_path, on, referenced):
-    succeed("evaluate", save_scans(tmp_path / "scans", 5), "-o", tmp_path, "--peer", "median", *on)
-    (suite,) = json.loads((tmp_path / "evaluation.json").read_text())["suites"]
-    given = suite["scores"][0]["figures"]
-    assert (suite["cases"], "psnr_db" in given) == (2 if referenced else 5, referenced)
-    assert all(score["matched_blur"] for score in suite["scores"][1:])
-    assert not referenced or given["psnr_db"]["mean"] == pytest.approx(15.6, abs=0.1)
-
-
-def test_bad_arguments(tmp_path):
-    (tmp_path / "other").mkdir()
-    (tmp_path / "other/evaluation.json").write_text("{}")
-    assert "would replace" in refusal("evaluate", "-o", tmp_path / "other")
-    assert "needs scans" in refusal("evaluate", "-o", tmp_path, "--on", "ddpm")
-    assert "unknown peer" in refusal("evaluate", "-o", tmp_path, "--peer", "lee")
+def test_the_cyst_of_a_real_breast_scan_is_pictured(data):
+    image = cv2.imread(data / "stills/breast/11.png", cv2.IMREAD_GRAYSCALE)
+    (case,) = suites.real([image])[0].cases
+    assert image[95:105, 240:280].mean() < 10
+    assert case.showable[60:140, 200:340].all()

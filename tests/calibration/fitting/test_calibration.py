@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+import re
 import time
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ import msgspec
 import numpy as np
 import onnx
 import pytest
+from pages import read_report
 from running import refusal, succeed
 from samples import difference, frames_of, save_halving_network
 from scanners import save_clip, scenes
@@ -22,12 +22,12 @@ from unspeckle.calibration.evaluation.peers import gaussian
 from unspeckle.calibration.fitting.footage import gather
 from unspeckle.calibration.fitting.judging import Judge, Marks, compare, objection
 from unspeckle.calibration.fitting.measuring import measure_scanner, speckle_windows
-from unspeckle.calibration.fitting.run import run_calibration
 from unspeckle.calibration.fitting.twin import fit_twin
+from unspeckle.calibration.training.trainer import Trainer
 from unspeckle.engines.catalogue import find_network
 from unspeckle.engines.scanner.file import Scanner, read_scanner
 from unspeckle.engines.scanner.fit import CHECK_EVERY_FRAMES
-from unspeckle.engines.settings import Settings
+from unspeckle.tools.commands.calibrate import calibrate
 
 COARSE, USUAL = (scenes(name, 1, seed=5)[0].speckled for name in ("coarse", "usual"))
 
@@ -77,17 +77,37 @@ def test_grain_against_depth_the_image_area_and_graphics_are_measured(tmp_path):
     assert any(box.x < 155 and box.y < 110 < box.y + box.height for box in measured.overlays)
 
 
-def test_training_stops_in_time_for_the_limit(shots, monkeypatch):
-    """Each step takes 20 s on the clock that calibration reads, so all of them would take 14 hours."""
-    steps, real_clock = [], time.monotonic
-    clock = SimpleNamespace(monotonic=lambda: real_clock() + 20 * len(steps))
-    for module in ("fitting.run", "training.trainer"):
-        monkeypatch.setattr(f"unspeckle.calibration.{module}.time", clock)
-    monkeypatch.setattr("unspeckle.calibration.fitting.measuring.TIMING_S", 0)
-    monkeypatch.setattr("unspeckle.calibration.fitting.twin.EVALUATIONS", 20)
+def shorten(monkeypatch, **constants):
+    """Each is named by its module in calibration.fitting, and then its own name."""
+    for name, value in constants.items():
+        monkeypatch.setattr(f"unspeckle.calibration.fitting.{name.replace('__', '.')}", value)
+
+
+def captions(report):
+    return set(re.findall("<figcaption>(.*?)</figcaption>", report.read_text()))
+
+
+def test_an_adaptation_that_runs_out_of_time_stops_and_is_refused_in_its_report(clip, tmp_path, monkeypatch, browser):
+    """Each step takes 40 s on the clock that calibration reads, so all of them would take 28 hours."""
+    skipped_s, real_clock, take_step = [], time.monotonic, Trainer._gradients
+    clock = SimpleNamespace(monotonic=lambda: real_clock() + sum(skipped_s))
+    monkeypatch.setattr(Trainer, "_gradients", lambda trainer: skipped_s.append(40) or take_step(trainer))
+    for module in ("calibration.fitting.run", "calibration.training.trainer", "tools.commands.calibrate"):
+        monkeypatch.setattr(f"unspeckle.{module}.time", clock)
+    shorten(monkeypatch, measuring__TIMING_S=0, twin__EVALUATIONS=8, adaptation__SCENES_IN_PLAY=6)
+    shorten(monkeypatch, judging__SCENES=3, judging__UNIFORM_SCENES=1, judging__CINES=1, judging__REAL_FRAMES=3)
     deadline = clock.monotonic() + 600
-    run_calibration(shots, Settings(threads=1), deadline, "cpu", lambda: steps.append(None))
-    assert deadline - 300 < clock.monotonic() < deadline + 20
+    calibrate(str(clip), tmp_path / "scanner.json", minutes=10, threads=1, device="cpu")
+    assert deadline - 300 < clock.monotonic() < deadline + 40
+
+    assert read_scanner(tmp_path / "scanner.json").network is None
+    report = tmp_path / "scanner.json.html"
+    verdict, _ = read_report(browser, report)
+    assert verdict.startswith("This file changes nothing.")
+    assert "is not kept, as it gains under 1.0 dB" in verdict
+    assert re.search('id="verdict" class="[^"]*caution', report.read_text())
+    assert ">failed" in report.read_text()
+    assert captions(report) == {"input", "before, which stays in use", "after, which is not kept"}
 
 
 def assert_holds_no_pixels(network, frames):
@@ -107,14 +127,13 @@ def assert_holds_no_pixels(network, frames):
     assert likeness < 0.98
 
 
-def test_calibrating_adapts_and_stores_no_pixels(tmp_path):
+def test_calibrating_adapts_and_stores_no_pixels(tmp_path, monkeypatch, browser):
     clip, output = save_clip(tmp_path / "coarse.npy", "coarse", 30), tmp_path / "scanner.json"
-    briefly = (
-        "from unspeckle.calibration.fitting import adaptation, measuring; from unspeckle.tools.cli import main; "
-        "adaptation.MOST_STEPS, measuring.TIMING_S = 300, 999; main()"
-    )
-    command = [sys.executable, "-c", briefly, "calibrate", clip, "-o", output, "--minutes=30", "--threads=1"]
-    assert "is kept" in subprocess.check_output(command, text=True)
+    shorten(monkeypatch, adaptation__MOST_STEPS=180, adaptation__SCENES_IN_PLAY=40, twin__EVALUATIONS=50)
+    shorten(monkeypatch, measuring__TIMING_S=999, measuring__MOST_TIMED_RUNS=1)
+    calibrate(str(clip), output, minutes=30, threads=1)
+    verdict, _ = read_report(browser, tmp_path / "scanner.json.html")
+    assert verdict.startswith("The adapted prssd is kept")
     unseen = scenes("coarse", 6, seed=3)
     general, adapted = (
         np.mean([cv2.PSNR(np.float32(despeckle(scene.speckled)), scene.truth, 255) for scene in unseen])
@@ -129,6 +148,8 @@ def test_calibrating_adapts_and_stores_no_pixels(tmp_path):
     assert (report.count('alt="result"'), report.count('alt="measured patches"')) == (6, 5)
     assert ">passed" in report
     assert ">failed" not in report
+    assert not re.search('id="verdict" class="[^"]*caution', report)
+    assert captions(tmp_path / "scanner.json.html") == {"input", "before", "after"}
     assert "exists already" in refusal("calibrate", clip, "-o", output)
 
 
@@ -143,8 +164,9 @@ def test_a_live_source_is_recorded():
     assert len(gather("phantom:320x240", 1)) >= 10
 
 
-def test_the_judge_turns_down_a_network_that_only_blurs(shots, monkeypatch):
-    monkeypatch.setattr("unspeckle.calibration.fitting.twin.EVALUATIONS", 20)
+def test_the_judge_turns_down_a_network_that_only_blurs(tmp_path, monkeypatch):
+    shots = gather(str(save_clip(tmp_path / "usual.npy", "usual")), 1)  # in coarse grain there are no gaps to lose
+    shorten(monkeypatch, twin__EVALUATIONS=8, judging__SCENES=6, judging__UNIFORM_SCENES=2)
     judge = Judge(shots[-5:], measure_scanner(shots))
     judge.prepare()
     general = Despeckler(region="all", strength=1)
@@ -220,7 +242,8 @@ def test_no_network_is_fitted_to_fascia(data, tmp_path):
     assert "too little even" in said
     assert read_scanner(tmp_path / "scanner.json").network is None
     assert all(grain.lateral_px < 14 for grain in read_scanner(tmp_path / "scanner.json").measured.grain)
-    assert "no network" in (tmp_path / "scanner.json.html").read_text()
+    assert "This file changes nothing" in (tmp_path / "scanner.json.html").read_text()
+    assert captions(tmp_path / "scanner.json.html") == {"input", "the general prssd"}
 
 
 @pytest.mark.parametrize(("frame", "cause"), [(COARSE, None), (COARSE[:200], "256×256"), (USUAL, "finer")])

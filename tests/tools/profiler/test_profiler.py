@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import threading
 import time
@@ -7,9 +8,11 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from pages import read_report
 from running import eventually, free_port, refusal, run, succeed, viewer_url, wait_for_profile
-from samples import save_halving_network
+from samples import save_halving_network, speckled
+from scanners import save_scanner_file
 
 from unspeckle import Publisher
 from unspeckle.stream.frame import Tally
@@ -20,6 +23,7 @@ from unspeckle.stream.monitoring.statistics import Statistics
 from unspeckle.stream.monitoring.trace import Painted, Shown
 from unspeckle.stream.sources.timecode import read_time_ms, with_time
 from unspeckle.tools.profiler.analysis import Profile, analyse
+from unspeckle.tools.profiler.conditions import comparison, conditions_of
 from unspeckle.tools.reports.profile import foreign_files, write_reports
 
 MS = 1_000_000
@@ -156,6 +160,43 @@ def test_a_sweep_its_reports_and_a_comparison(tmp_path, browser):
     missed = run("profile", "-o", tmp_path / "b", *quick, "--budget-ms", 0.01, "--compare", tmp_path / "a")
     assert (missed.returncode, "was missed by prssd" in missed.stderr) == (2, True)
     assert all(words in missed.stdout for words in ("p95 change", "MISSED", "Bottleneck: ", "is not seen"))
+    assert "The earlier run: phantom:320x240, 320×240 at " in missed.stdout
+
+
+def test_two_clips_are_not_compared_without_a_warning_and_a_misfit_scanner_file_is_said_to_be_one(tmp_path, browser):
+    trace = list(map(frame, range(9)))
+    np.save(tmp_path / "doe.npy", [speckled(seed=seed) for seed in range(3)])
+    np.save(tmp_path / "other.npy", np.zeros((3, 8, 8), np.uint8))
+    conditions = conditions_of(str(tmp_path / "other.npy"), ["doe.mkv", "igtl://127.0.0.1:1"], trace)
+    before = replace(analyse("a", REPORT, trace), conditions=replace(conditions, size="1920×1080"))
+    write_reports(tmp_path, Profile(1, [before]), {"a": trace}, None)
+
+    scanner = save_scanner_file(tmp_path, width=640, height=480)
+    options = ("--seconds", 0.5, "--fps", 20, "--budget-ms", 9000, "--scanner", scanner, "--compare", tmp_path)
+    printed = run("profile", tmp_path / "doe.npy", "-o", tmp_path / "now", *options).stdout
+    verdict, about = read_report(browser, tmp_path / "now/report.html")
+    for said in (printed, verdict):
+        assert "Warning: These runs differ in their source and size and rate and sinks," in said
+        assert re.search(r"This run: recording \w{8}, 128×96 at \d+ fps, to null, on \d+ cores of .+, 20\d\d-", said)
+        assert f"The earlier run: {conditions.source}, 1920×1080 at 50 fps, to .mkv and igtl, on" in said
+        assert re.search(r"The scanner file was applied to 0 of \d+ frames .*made for 640×480", said)
+    assert about["Scanner file"].startswith("scanner.json: applied to 0 of")
+    assert "doe" not in verdict
+
+
+def test_only_like_runs_are_compared_without_a_warning():
+    conditions = conditions_of("phantom", ["null"], list(map(frame, range(9))))
+    assert not comparison(conditions, replace(conditions, fps=52, date="another day"))[0]
+    assert "their machine" in comparison(conditions, replace(conditions, machine="another"))[0]
+    assert "does not say" in comparison(conditions, None)[0]
+
+
+def test_a_report_defines_the_stages_and_drop_reasons_that_it_has(tmp_path):
+    trace = list(map(frame, range(9)))
+    statistics = replace(REPORT, dropped={"paced": 2})
+    write_reports(tmp_path, Profile(1, [analyse("a", statistics, trace)]), {"a": trace}, None)
+    defined = set(re.findall("<dt>(.*?)<dd>", (tmp_path / "report.html").read_text()))
+    assert defined & {"paced", "stale", "inference", "paint", "temporal"} == {"paced", "inference"}
 
 
 def test_the_browser_s_paint_is_a_stage(start, browser, tmp_path, monkeypatch):

@@ -1,0 +1,128 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from unspeckle import UnspeckleError
+from unspeckle.calibration.evaluation.companions import Companions
+from unspeckle.calibration.evaluation.findings import UNCHANGED, Finding
+from unspeckle.calibration.evaluation.labels import Labels
+
+ROWS, COLUMNS = np.indices((128, 128))
+OUTLINE = np.hypot(ROWS - 64, COLUMNS - 64) < 24
+EVERYWHERE = np.ones((128, 128), bool)
+
+
+def lesion(inside=40, radius=24, width=1.0, focus=90, across=64):
+    """In tissue of grey 120, with a bright focus in its middle."""
+    distance = np.hypot(ROWS - 64, COLUMNS - across)
+    step = (1 + np.tanh((distance - radius) / (2 * width))) / 2
+    return np.rint(inside + (120 - inside) * step + focus * np.exp(-(distance**2) / 4)).astype(np.uint8)
+
+
+def figures(result, given=None, anatomy=EVERYWHERE, outline=OUTLINE):
+    return dict(Finding(lesion() if given is None else given, outline, anatomy, outline).figures(result))
+
+
+def test_a_copy_changes_nothing():
+    found = figures(lesion())
+    assert {name: found[name] for name in UNCHANGED} == UNCHANGED
+
+
+def test_a_filled_in_lesion_changes_its_grey_and_contrast_but_not_its_border_s_place():
+    found = figures(lesion(inside=80, focus=0), lesion(focus=0))
+    assert found["grey_change"] == pytest.approx(40, abs=3)
+    assert (found["contrast_kept"], found["sharpness_kept"]) == pytest.approx((0.5, 0.5), abs=0.02)
+    assert found["border_moved_px"] < 0.1
+
+
+@pytest.mark.parametrize("growth", [1.5, -1, 0.3])
+@pytest.mark.parametrize("inside", [40, 160])
+def test_a_border_that_grows_or_shrinks(growth, inside):
+    found = figures(lesion(inside, 24 + growth), lesion(inside))
+    assert (found["border_shift_px"], found["border_moved_px"]) == pytest.approx((growth, abs(growth)), abs=0.2)
+
+
+def test_a_lesion_that_moves_does_not_average_out():
+    found = figures(lesion(across=66))
+    assert abs(found["border_shift_px"]) < 0.3
+    assert found["border_moved_px"] > 1.4
+
+
+def test_a_softer_border_and_a_faded_focus():
+    found = figures(lesion(width=2, focus=30))
+    assert (found["sharpness_kept"], found["foci_kept"]) == pytest.approx((0.55, 1 / 3), abs=0.06)
+
+
+def test_an_erased_lesion_keeps_nothing():
+    found = figures(np.full((128, 128), 120, np.uint8))
+    assert [found[name] for name in ("contrast_kept", "sharpness_kept", "foci_kept")] == pytest.approx(
+        [0] * 3, abs=1e-3
+    )
+
+
+def test_a_caliper_is_no_focus():
+    def with_caliper(image):
+        return cv2.drawMarker(image, (54, 54), 255, markerSize=7)
+
+    anatomy = cv2.dilate(with_caliper(np.zeros((128, 128), np.uint8)), np.ones((3, 3))) == 0
+    assert figures(with_caliper(lesion(focus=0)), with_caliper(lesion()), anatomy)["foci_kept"] < 0.05
+
+
+def test_any_outline_gives_finite_figures():
+    rng = np.random.default_rng(0)
+    given, result = rng.integers(256, size=(2, 128, 128), dtype=np.uint8)
+    shapes = (cv2.GaussianBlur(rng.normal(size=(128, 128)), (0, 0), 9) > 0.02 for _ in range(12))
+    for outline in (EVERYWHERE, ROWS < 1, ROWS + COLUMNS < 3, *shapes):
+        assert np.isfinite(list(figures(result, given, outline=outline).values())).all()
+
+
+def save_soft_jpeg(path, mask):
+    cv2.imwrite(path, cv2.GaussianBlur(mask * np.uint8(255), (0, 0), 0.7))
+
+
+def save_overlay(path, mask):
+    Image.fromarray(np.uint8(np.dstack([EVERYWHERE * 255, 0 * mask, 0 * mask, mask * 128]))).save(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.png", lambda path, mask: cv2.imwrite(path, np.uint8(mask))),
+        ("a_mask.png", lambda path, mask: Image.fromarray(mask).save(path)),
+        ("a.tif", lambda path, mask: cv2.imwrite(path, np.uint16(mask) * 1000)),
+        ("a.npy", np.save),
+        ("a.npy", lambda path, mask: np.save(path, mask.astype(int))),
+        ("a.jpg", save_soft_jpeg),
+        ("a.png", save_overlay),
+    ],
+)
+def test_masks_as_people_save_them(tmp_path, name, save):
+    cv2.imwrite(scan := tmp_path / "a.bmp", lesion())
+    (tmp_path / "masks").mkdir()
+    save(tmp_path / "masks" / name, OUTLINE)
+    (outline,) = Labels(scan, Companions(tmp_path / "masks", scan, are_masks=True).of(scan)).outlines(0)
+    assert (outline != OUTLINE).sum() <= 10
+
+
+def test_a_cine_s_masks_and_touching_labels(tmp_path):
+    np.save(scan := tmp_path / "scan.npy", [lesion()] * 4)
+    masks = np.zeros((4, 128, 128), np.uint8)
+    masks[2] = OUTLINE * np.where(ROWS < 64, 2, 1)
+    np.save(tmp_path / "masks.npy", masks)
+    labels = Labels(scan, [tmp_path / "masks.npy"])
+    assert labels.frames == [2]
+    assert np.array_equal(labels.outlines(2), [masks[2] == 2, masks[2] == 1])
+    for wrong, cause in ((masks[:3], "has 3 frames"), (masks[:, :100], "is 128×100")):
+        np.save(tmp_path / "masks.npy", wrong)
+        with pytest.raises(UnspeckleError, match=cause):
+            Labels(scan, [tmp_path / "masks.npy"])
+
+
+def test_companions_go_by_the_whole_name_and_folder(tmp_path):
+    for name in ("masks/1.2.3.png", "masks/x/1.png", "masks/x/1_mask_2.png", "scans/x/1"):
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).touch()
+    masks = Companions(tmp_path / "masks", tmp_path / "scans", are_masks=True)
+    counts = [len(masks.of(tmp_path / "scans" / name)) for name in ("1.2.3", "1.2.4", "x/1.DCM", "y/1.dcm")]
+    assert counts == [1, 0, 2, 0]
