@@ -5,22 +5,26 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...engines.errors import UnspeckleError
-from ...stream.files.kinds import WRITERS
+from ...stream.files.kinds import READ_ONLY_SUFFIXES, WRITERS, suffix_of
 from ..data.scans import scan_files
 
-MASK_ENDING = re.compile(r"_mask(_\d+)?$", re.IGNORECASE)
+MASK_ENDING = re.compile(r"[_.](mask|gt|seg)(_\d+)?$", re.IGNORECASE)
+
+
+def is_picture(path: Path) -> bool:
+    """By its name. The last part of a DICOM UID is no format's ending."""
+    return suffix_of(path) in (*WRITERS, *READ_ONLY_SUFFIXES)
 
 
 def _bare_name(path: Path, root: Path) -> str:
-    """Without the ending of its format. The last part of a DICOM UID is no such ending."""
-    relative = path.relative_to(root)
-    return (relative.with_suffix("") if path.suffix.lower() in WRITERS else relative).as_posix()
+    name = path.relative_to(root).as_posix()
+    return name[: -len(suffix_of(path))] if is_picture(path) else name
 
 
 class Companions:
     """A scan's companion has the same path within its own folder, in any format.
 
-    Masks may also end in _mask, or in _mask_1 and so on, and may then lie among the scans.
+    Masks may also end in _mask, _gt or _seg, with a number after that or without, and may then lie among the scans.
     """
 
     def __init__(self, source: Path, scans: Path, *, are_masks: bool = False) -> None:
@@ -34,14 +38,15 @@ class Companions:
                 raise UnspeckleError(f"{source} is one file, and the scans are a folder; give a folder for both")
             self._files[_bare_name(scans, self._root)].append(source)
             return
-        is_among_scans = source.resolve() == self._root.resolve()
-        if is_among_scans and not are_masks:
+        scans_folder = self._root.resolve()
+        holds_the_scans = scans_folder.is_relative_to(source.resolve())
+        if source.resolve() == scans_folder and not are_masks:
             raise UnspeckleError(f"{source} holds the scans themselves; give the folder of their results")
         for path in scan_files(source):
             name = _bare_name(path, source)
             if are_masks and MASK_ENDING.search(name):
                 self._files[MASK_ENDING.sub("", name)].append(path)
-            elif not is_among_scans:
+            elif not (holds_the_scans and path.parent.resolve().is_relative_to(scans_folder)):
                 self._files[name].append(path)
 
     @property

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from ...engines.errors import UnspeckleError
 from ...stream.files import open_recording
-from ...stream.files.kinds import WRITERS
 from ..data.ledger import USED, Ledger
 from ..data.scans import scans_with_files
 from ..recipe import Part
 from .archive import Place, read_places, take
-from .companions import Companions
+from .companions import Companions, is_picture
 from .contenders import ResultsFolder
 from .labels import Labels
 from .suites import Suite, on_scans
@@ -76,6 +75,6 @@ def _unmatched(scans: Sequence[Path], all_files: Sequence[Path], labels: dict[Pa
     if without := len(scans) - len(labels):
         sentences.append(f"{without} of the {len(scans)} files have no mask, or a black one.")
     matched = {path.resolve() for file in all_files for path in masks.of(file)}
-    if strays := [path for path in masks.files - matched if path.suffix.lower() in WRITERS]:
+    if strays := [path for path in masks.files - matched if is_picture(path)]:
         sentences.append(f"{len(strays)} mask(s) are named like no scan.")
     return " ".join(sentences)

@@ -21,9 +21,11 @@ def picture(image: Pixels) -> str:
 def scanner_use(not_adapted: Mapping[str, int], total: int, unit: str) -> str:
     """`not_adapted` counts the images or frames that did not get the file's network, by reason."""
     use = f"applied to {total - sum(not_adapted.values())} of {total} {unit}"
-    if not_adapted:
-        return f"{use} (where it was not, {max(not_adapted, key=not_adapted.__getitem__)})"
-    return use
+    if not not_adapted:
+        return use
+    others = ", and not to the others" if sum(not_adapted.values()) < total else ""
+    mostly = " mostly" if len(not_adapted) > 1 else ""
+    return f"{use}{others},{mostly} as {max(not_adapted, key=not_adapted.__getitem__)}"
 
 
 def about(

@@ -119,7 +119,9 @@ def _cines_paragraph(summary: SuiteScores) -> str:
         return summary.caution
     sentences = [f"In {counted(summary.cases, 'cine')},", *_ranking(summary)]
     for score in _described(summary, _strengths(summary)[0]):
-        sentences.append(f"{score.method} {_listed(_CINE_CLAUSES, score.means)}.")
+        # A lag or a ghost a little below 0 is none.
+        trails = {name: max(value, 0) for name, value in score.means.items()}
+        sentences.append(f"{score.method} {_listed(_CINE_CLAUSES, trails)}.")
         sentences.append(f"It keeps {_listed(_CINE_TARGET_CLAUSES, score.means)}.")
     return " ".join([*sentences, summary.caution]).strip()
 

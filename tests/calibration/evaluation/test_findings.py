@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import SimpleITK as itk
 from PIL import Image
 
 from unspeckle import UnspeckleError
@@ -93,6 +94,8 @@ def save_overlay(path, mask):
         ("a.tif", lambda path, mask: cv2.imwrite(path, np.uint16(mask) * 1000)),
         ("a.npy", np.save),
         ("a.npy", lambda path, mask: np.save(path, mask.astype(int))),
+        ("a_gt.nii.gz", lambda path, mask: itk.WriteImage(itk.GetImageFromArray(np.float32(mask) * 3), path)),
+        ("a.seg.nrrd", lambda path, mask: itk.WriteImage(itk.GetImageFromArray(np.int16(mask)), path)),
         ("a.jpg", save_soft_jpeg),
         ("a.png", save_overlay),
     ],
@@ -126,3 +129,11 @@ def test_companions_go_by_the_whole_name_and_folder(tmp_path):
     masks = Companions(tmp_path / "masks", tmp_path / "scans", are_masks=True)
     counts = [len(masks.of(tmp_path / "scans" / name)) for name in ("1.2.3", "1.2.4", "x/1.DCM", "y/1.dcm")]
     assert counts == [1, 0, 2, 0]
+
+
+def test_a_scan_is_never_its_own_mask(tmp_path):
+    (scans := tmp_path / "scans").mkdir()
+    for name in ("scans/1.png", "scans/1_mask.png", "1.png"):
+        (tmp_path / name).touch()
+    assert Companions(scans, scans, are_masks=True).files == {scans / "1_mask.png"}
+    assert Companions(tmp_path, scans).files == {tmp_path / "1.png"}

@@ -1,6 +1,5 @@
 import json
 import re
-import time
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -89,16 +88,15 @@ def captions(report):
 
 def test_an_adaptation_that_runs_out_of_time_stops_and_is_refused_in_its_report(clip, tmp_path, monkeypatch, browser):
     """Each step takes 40 s on the clock that calibration reads, so all of them would take 28 hours."""
-    skipped_s, real_clock, take_step = [], time.monotonic, Trainer._gradients
-    clock = SimpleNamespace(monotonic=lambda: real_clock() + sum(skipped_s))
-    monkeypatch.setattr(Trainer, "_gradients", lambda trainer: skipped_s.append(40) or take_step(trainer))
+    steps_s, take_step = [], Trainer._gradients
+    clock = SimpleNamespace(monotonic=lambda: sum(steps_s))
+    monkeypatch.setattr(Trainer, "_gradients", lambda trainer: steps_s.append(40) or take_step(trainer))
     for module in ("calibration.fitting.run", "calibration.training.trainer", "tools.commands.calibrate"):
         monkeypatch.setattr(f"unspeckle.{module}.time", clock)
     shorten(monkeypatch, measuring__TIMING_S=0, twin__EVALUATIONS=8, adaptation__SCENES_IN_PLAY=6)
     shorten(monkeypatch, judging__SCENES=3, judging__UNIFORM_SCENES=1, judging__CINES=1, judging__REAL_FRAMES=3)
-    deadline = clock.monotonic() + 600
     calibrate(str(clip), tmp_path / "scanner.json", minutes=10, threads=1, device="cpu")
-    assert deadline - 300 < clock.monotonic() < deadline + 40
+    assert 500 < clock.monotonic() <= 600
 
     assert read_scanner(tmp_path / "scanner.json").network is None
     report = tmp_path / "scanner.json.html"

@@ -179,7 +179,7 @@ def test_two_clips_are_not_compared_without_a_warning_and_a_misfit_scanner_file_
         assert "Warning: These runs differ in their source and size and rate and sinks," in said
         assert re.search(r"This run: recording \w{8}, 128×96 at \d+ fps, to null, on \d+ cores of .+, 20\d\d-", said)
         assert f"The earlier run: {conditions.source}, 1920×1080 at 50 fps, to .mkv and igtl, on" in said
-        assert re.search(r"The scanner file was applied to 0 of \d+ frames .*made for 640×480", said)
+        assert re.search(r"The scanner file was applied to 0 of \d+ frames,.* as it was made for 640×480", said)
     assert about["Scanner file"].startswith("scanner.json: applied to 0 of")
     assert "doe" not in verdict
 

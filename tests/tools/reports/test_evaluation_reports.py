@@ -126,7 +126,7 @@ def test_the_verdict_gives_both_strengths_and_what_became_of_the_scanner_file(st
     _, usual, full, srad, *_ = (each["figures"]["speckle_left"]["mean"] for each in stored(root)["suites"][0]["scores"])
     assert full < usual == pytest.approx(srad, abs=0.02)
     for said in (verdict, printed):
-        assert "The scanner file was applied to 0 of 7 images (where it was not, it was made for 640×480" in said
+        assert re.search("The scanner file was applied to 0 of 7 images,.* as it was made for 640×480", said)
         assert f"prssd at 0.7 leaves {usual:.0%} of the speckle" in said
         assert f"prssd at 1 leaves {full:.0%} of the speckle" in said
         assert "In 2 outlines, prssd at 0.7 at worst changes a mean grey by" in said
