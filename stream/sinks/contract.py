@@ -1,13 +1,25 @@
 """What every sink provides, and what it is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event
+from typing import TYPE_CHECKING, Protocol
 
 from ..frame import Frame
 from ..links.keys import Keys
 from ..monitoring.statistics import Statistics
 from ..monitoring.trace import Trace
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
+
+
+class ClipReview(Protocol):
+    """The part of the viewer that reviews a frozen feed. A command brings it, as it is made of `view` and `replay`."""
+
+    def routes(self) -> "list[RouteDef]": ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -19,6 +31,7 @@ class SinkOptions:
     banners: bool = True
     keys: Keys | None = None
     numbers_recordings: bool = False  # if a name is taken, rather than refusing it
+    review: Callable[[Mapping[int, Sequence[Frame]]], ClipReview] | None = None  # of the frozen tabs' clips
 
 
 @dataclass(frozen=True)

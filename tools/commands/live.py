@@ -46,7 +46,11 @@ def live(
                 *flags(filtering, engine=engine, listen=despeckled, fallback=fallback),
             ],
             "acquire": [*flags(capturing, listen=captured, keys=keys, forever=forever), "--", source],
-            "display": [f"--from={despeckled}", *shared, *flags(showing, raw=captured, forever=forever)],
+            "display": [
+                f"--from={despeckled}",
+                *shared,
+                *flags(showing, filtering, engine=engine, raw=captured, forever=forever),
+            ],
         }
         try:
             raise typer.Exit(supervisor.run(stages, stop))

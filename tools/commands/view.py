@@ -1,6 +1,8 @@
 """`unspeckle view`."""
 
 import secrets
+import signal
+import sys
 import threading
 import webbrowser
 from pathlib import Path
@@ -14,11 +16,11 @@ from ...engines.errors import UnspeckleError
 from ...stream.endpoints.addresses import listening_socket
 from ...stream.files import open_recording
 from ...stream.files.contract import NotAScanError
-from ...stream.files.patterns import natural_order
+from ...stream.files.patterns import is_pattern, natural_order
 from ...stream.sinks.browser.serving import has_desktop, viewer_app, viewer_url
 from .. import options
 from ..replay.job import ReplaySettings
-from ..review.server import Review
+from ..review.files import FileReview
 
 
 def view(
@@ -34,9 +36,11 @@ def view(
 ) -> None:
     order = ReplaySettings(filtering.settings(engine), deinterlace=deinterlace, echoes=echoes)
     if source.is_dir():
-        review = Review(order, _scans_in(source), source)
+        files, folder = _scans_in(source), source
     else:
-        review = Review(order, [open_recording(source).path], source.parent)
+        path = open_recording(source).path.absolute()
+        files, folder = [path], path.parent.parent if is_pattern(source) else path.parent  # %04d.png alone is no name
+    review = FileReview(order, files, folder)
     token = secrets.token_urlsafe(24)
     listener = listening_socket(host, port, "the viewer", "choose another --port")
     url = viewer_url(host, listener.getsockname()[1], token)
@@ -44,7 +48,13 @@ def view(
     if open and has_desktop():
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     app = viewer_app(host, token, "review", review.routes())
-    web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=0.2)
+    _end_tidily_when_terminal_closes()
+    web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=0.2, handler_cancellation=True)
+
+
+def _end_tidily_when_terminal_closes() -> None:
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
 
 
 def _scans_in(folder: Path) -> list[Path]:

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 
 from ...engines.catalogue import find_engine
+from ...engines.despeckler import Despeckler
 from ...engines.errors import UnspeckleError
 from ...engines.loading.provenance import Provenance
 from ...engines.masks.mask import Mask
@@ -126,7 +127,7 @@ class Replayer:
         recording = origin.recording
         order = self._order
         filters = [RecordingFilter(recording, each, order.deinterlace) for each in self._despecklers]
-        labels = ["original", *(each.engine for each in self._despecklers)] if order.other_engines else []
+        labels = ["original", *map(_label_of, self._despecklers)] if order.other_engines else []
         depth = BitDepth()
         shares: list[float] = []  # of each frame that was filtered
         misfits: Counter[str] = Counter()  # frames for each reason that the scanner file did not fit
@@ -160,6 +161,11 @@ class Replayer:
         found_tissue = any(shares) or not looks_for_tissue
         note = _note(origin, len(shares), found_tissue, misfits)
         return ReplayResult(len(shares), found_tissue, note, misfits.total(), fmean(shares or [0]), tissue)
+
+
+def _label_of(despeckler: Despeckler) -> str:
+    is_filtering = despeckler.loaded and despeckler.strength
+    return f"{despeckler.engine} {despeckler.strength:.0%}" if is_filtering else "unfiltered"
 
 
 def _note(origin: Origin, frames: int, found_tissue: bool, misfits: Counter[str]) -> str:

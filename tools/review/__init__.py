@@ -1,1 +1,1 @@
-"""`unspeckle view`: recordings in the viewer, frame by frame."""
+"""Files and frozen feeds in the viewer, frame by frame."""

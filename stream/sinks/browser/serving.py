@@ -9,7 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from ...endpoints.addresses import is_loopback
-from .access import gate
+from .access import guard
 
 PAGE = Path(__file__).resolve().parent / "page"  # an editable install is made of links, which are not served
 
@@ -22,7 +22,8 @@ def viewer_app(host: str, token: str, mode: str, routes: list[web.RouteDef]) -> 
         return web.Response(text=page, content_type="text/html")
 
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as plain text, which no browser runs
-    app = web.Application(middlewares=[gate(None if is_loopback(host) else token)])
+    app = web.Application()
+    guard(app, None if is_loopback(host) else token)
     app.add_routes([web.get("/", index), *routes, web.static("/", PAGE)])
     return app
 

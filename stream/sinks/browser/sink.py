@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 import webbrowser
+from collections.abc import Sequence
 from contextlib import suppress
 
 from aiohttp import web
@@ -13,8 +14,9 @@ from ...endpoints.addresses import listening_socket
 from ...frame import Frame
 from ...supervision.run_state import RunState, was_restarted
 from ..contract import Sink, SinkContext
+from .history import History, Shown
 from .serving import has_desktop, viewer_app, viewer_url
-from .tab import Shown, Tab
+from .tab import Tab
 
 ANNOUNCE_AFTER_S = 3.0  # without a frame; sooner would open a tab for runs that fail at once
 WAIT_FOR_TAB_S = 10.0
@@ -35,12 +37,17 @@ class BrowserSink(Sink):
         state.write("viewer", (port, token))
         self.url = viewer_url(host, port, token)
 
-        self._newest: Shown | None = None
+        self._history = History()
+        self._clips: dict[int, Sequence[Frame]] = {}  # of the tabs that are frozen
         self._tabs: dict[str, Tab] = {}  # by the name that each has given itself
         self._announced = threading.Lock()
         self._worth_waiting = threading.Event()  # cleared when a tab comes, or when none will
         self._loop = asyncio.new_event_loop()
-        app = viewer_app(host, token, "live", [web.get("/frames", self._frames), web.get("/pixels", self._pixels)])
+        routes = [web.get("/frames", self._frames), web.get("/pixels", self._pixels)]
+        self._review = context.options.review(self._clips) if context.options.review else None
+        if self._review:
+            routes += self._review.routes()
+        app = viewer_app(host, token, "live", routes)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
@@ -58,14 +65,20 @@ class BrowserSink(Sink):
 
     def show(self, frame: Frame) -> None:
         self._announce()
-        self._newest = Shown(frame, time.monotonic_ns(), self._context.statistics.shown)
-        for tab in tuple(self._tabs.values()):
-            self._loop.call_soon_threadsafe(tab.changed.set)
+        shown = Shown(frame, time.monotonic_ns(), self._context.statistics.shown)
+        self._loop.call_soon_threadsafe(self._offer, shown)
 
     def close(self) -> None:
         with suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(self._finish(), self._loop).result(0.3)
         self._loop.call_soon_threadsafe(self._loop.stop)
+        if self._review:
+            self._review.close()
+
+    def _offer(self, shown: Shown) -> None:
+        self._history.add(shown, is_watched=bool(self._tabs))
+        for tab in self._tabs.values():
+            tab.changed.set()
 
     async def _finish(self) -> None:
         await asyncio.gather(*(tab.end() for tab in self._tabs.values()))
@@ -87,7 +100,7 @@ class BrowserSink(Sink):
         connection = web.WebSocketResponse(compress=False, max_msg_size=4096, timeout=0.1)
         await connection.prepare(request)
         name = request.query.get("tab", "")
-        tab = self._tabs[name] = Tab(connection, self._context, lambda: self._newest)
+        tab = self._tabs[name] = Tab(connection, self._context, self._history, self._clips)
         self._worth_waiting.clear()
         try:
             await tab.serve()

@@ -5,11 +5,11 @@ except under a browser's developer tools or automation, which make a WebSocket's
 """
 
 import asyncio
+import secrets
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
@@ -19,16 +19,14 @@ from ....engines.pixels.depth import BitDepth
 from ...frame import Frame, Name, Strength
 from ...monitoring.trace import Painted
 from ..contract import SinkContext
+from .history import History, Shown
 from .packing import Packer
 
-# How much a frozen page can look back on. It has at least two frames, as it may freeze while one is on its way.
-HISTORY_NS = 5_000_000_000
-HISTORY_BYTES = 128 << 20
-FEWEST_KEPT = 2
 # A browser on this machine takes its time from the worker. So if frames were late while a tab was busy with one, it
 # rests for twice as long. It then disturbs about a third of the frames, which is too few to move the governor.
 REST_PER_WORK = 2
 LONGEST_REST_S = 0.4
+SENT_KEPT = 4  # a page may freeze, or change its view, while newer frames are on their way
 
 
 class Next(msgspec.Struct, tag="next"):
@@ -39,7 +37,7 @@ class Next(msgspec.Struct, tag="next"):
 class Again(msgspec.Struct, tag="again"):
     """A frame once more, with its original: for a view change while the picture stands."""
 
-    number: int
+    serial: int
 
 
 class Choose(msgspec.Struct, tag="choose"):
@@ -49,23 +47,38 @@ class Choose(msgspec.Struct, tag="choose"):
     strength: Strength | None = None
 
 
-_messages = msgspec.json.Decoder(Next | Again | Choose)
+class Freeze(msgspec.Struct, tag="freeze"):
+    """Keeps the seconds up to that frame as a clip, until the tab resumes or goes."""
+
+    serial: int
 
 
-@dataclass(frozen=True, eq=False)
-class Shown:
-    frame: Frame
-    at_ns: int
-    serial: int  # among those shown
+class Resume(msgspec.Struct, tag="resume"):
+    pass
+
+
+class Pulse(msgspec.Struct, tag="pulse"):
+    """A frozen page gets no frames, so it asks whether they still come."""
+
+    asked_at: float  # on the page's clock
+
+
+Message = Next | Again | Choose | Freeze | Resume | Pulse
+_messages = msgspec.json.Decoder(Message)
 
 
 class Tab:
-    def __init__(self, socket: web.WebSocketResponse, context: SinkContext, newest: Callable[[], Shown | None]) -> None:
+    def __init__(
+        self, socket: web.WebSocketResponse, context: SinkContext, history: History, clips: dict[int, Sequence[Frame]]
+    ) -> None:
+        """While it is frozen, its clip is among `clips`."""
         self._socket = socket
         self._context = context
-        self._newest = newest
+        self._history = history
+        self._clips = clips
+        self._clip_number = secrets.randbits(48)  # so that it is no other run's, and fits a JavaScript number
         self._depth = BitDepth()
-        self._sent: deque[Shown] = deque()  # of which a frozen page may want the originals
+        self._sent: deque[Shown] = deque(maxlen=SENT_KEPT)
         self._request: Next | None = None
         self._asked_ns = time.monotonic_ns()  # opening the socket counts as the first request
         self._is_over = False
@@ -78,9 +91,10 @@ class Tab:
         try:
             async for message in self._socket:
                 if message.type is WSMsgType.TEXT:
-                    with suppress(msgspec.DecodeError):
+                    with suppress(msgspec.DecodeError, ConnectionError):
                         await self._hear(_messages.decode(message.data))
         finally:
+            self._clips.pop(self._clip_number, None)
             self._is_over = True
             self.changed.set()
 
@@ -94,10 +108,10 @@ class Tab:
             while await self.changed.wait() and not self._is_over:
                 self.changed.clear()
                 wanted = self._request
-                newest = self._newest()
+                newest = self._history.newest
                 if wanted and newest and newest not in self._sent:
                     self._request = None
-                    self._remember(newest)
+                    self._sent.append(newest)
                     self._late_before = self._context.statistics.late
                     self._sent_at_s = time.monotonic()
                     message = self._packed(packer, newest, "next", original=wanted.original)
@@ -108,23 +122,47 @@ class Tab:
     async def end(self) -> None:
         """Leaves the page with the last frame, in a form that serves every view."""
         with suppress(ConnectionError):
-            if last := self._newest():
+            if last := self._history.newest:
                 await self._socket.send_bytes(self._packed(Packer(), last, "end", original=True))
             await self._socket.close()
 
-    async def _hear(self, message: Next | Again | Choose) -> None:
-        if isinstance(message, Choose):
-            self._context.choose(message.engine, message.strength)
-        elif isinstance(message, Next):
-            self._asked_ns = time.monotonic_ns()
-            if message.paint_ms is not None:
-                self._record_paint(message.paint_ms)
-                await self._make_way_for_late_frames()
-            self._request = message
-            self.changed.set()
-        else:
-            for shown in [shown for shown in self._sent if shown.frame.facts.tally.captured == message.number]:
-                await self._socket.send_bytes(self._packed(Packer(), shown, "again", original=True))
+    async def _hear(self, message: Message) -> None:
+        match message:
+            case Next():
+                self._asked_ns = time.monotonic_ns()
+                if message.paint_ms is not None:
+                    self._record_paint(message.paint_ms)
+                    await self._make_way_for_late_frames()
+                self._request = message
+                self.changed.set()
+            case Again():
+                if shown := self._sent_as(message.serial):
+                    await self._socket.send_bytes(self._packed(Packer(), shown, "again", original=True))
+            case Choose():
+                self._context.choose(message.engine, message.strength)
+            case Freeze():
+                await self._freeze(self._sent_as(message.serial))
+            case Resume():
+                self._clips.pop(self._clip_number, None)
+            case Pulse():
+                await self._answer_pulse(message.asked_at)
+
+    def _sent_as(self, serial: int) -> Shown | None:
+        return next((shown for shown in self._sent if shown.serial == serial), None)
+
+    async def _freeze(self, last: Shown | None) -> None:
+        """With no frames if the page's own came from a display before this one."""
+        frames = [each.frame for each in self._history.up_to(last)] if last else []
+        if frames:
+            self._clips[self._clip_number] = frames
+        times_ms = [(frame.facts.captured_ns - frames[-1].facts.captured_ns) / 1e6 for frame in frames]
+        await self._socket.send_json({"type": "clip", "file": self._clip_number, "timesMs": times_ms})
+
+    async def _answer_pulse(self, asked_at: float) -> None:
+        if newest := self._history.newest:
+            captured_at = asked_at - (time.monotonic_ns() - newest.frame.facts.captured_ns) / 1e6
+            failures = self._context.statistics.failures
+            await self._socket.send_json({"type": "pulse", "capturedAt": captured_at, "failures": failures})
 
     def _record_paint(self, paint_ms: float) -> None:
         self._context.statistics.paint.add(paint_ms)
@@ -136,15 +174,6 @@ class Tab:
         if self._context.statistics.late > self._late_before:
             await asyncio.sleep(min(LONGEST_REST_S, REST_PER_WORK * (time.monotonic() - self._sent_at_s)))
 
-    def _remember(self, newest: Shown) -> None:
-        self._sent.append(newest)
-        most = HISTORY_BYTES // (2 * newest.frame.pixels.nbytes)  # each frame has its original too
-        while len(self._sent) > FEWEST_KEPT:
-            is_too_old = newest.at_ns - self._sent[0].at_ns > HISTORY_NS
-            if len(self._sent) <= most and not is_too_old:
-                break
-            self._sent.popleft()
-
     def _packed(self, packer: Packer, shown: Shown, why: str, *, original: bool) -> bytes:
         frame = shown.frame
         facts = frame.facts
@@ -152,7 +181,6 @@ class Tab:
         more = {
             "why": why,
             "serial": shown.serial,
-            "keptFrom": self._sent[0].frame.facts.tally.captured if self._sent else 0,
             # From the page's own request, so that it can tell age on its own clock, however late it reads this.
             "capturedAfterAskMs": (facts.captured_ns - self._asked_ns) / 1e6,
             "latencyMs": (shown.at_ns - facts.captured_ns) / 1e6,

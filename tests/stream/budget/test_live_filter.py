@@ -58,3 +58,10 @@ def test_an_engine_that_comes_back_keeps_nothing_of_its_old_frames(engine, stren
     worker.show(PICTURES[1])
     show_until_in_use(PICTURES[2], engine, strength)
     assert np.array_equal(show_until_in_use(PICTURES[3], "prssd", 0.7).pixels, still)
+
+
+def test_a_stepped_down_frame_has_the_provenance_of_the_engine_that_ran():
+    worker = Worker(fallback=True)
+    *_, last = (worker.show(PICTURES[number % 2], took_ms=1.4 * BUDGET_MS) for number in range(20))
+    assert last.facts.filter_status.chosen == "prssd"
+    assert last.facts.filter_status.provenance == Despeckler("prssd-fast", runtime="openvino").provenance

@@ -1,72 +1,78 @@
+import csv
 import http.client
 import re
+import tempfile
 import threading
-import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 from pages import overflow_px, shown, shows
 from PIL import Image
 from playwright.sync_api import expect
 from running import eventually, kill_all, read_stats, viewer_url
-from samples import difference, speckled
+from samples import difference, frames_of, speckled
+from viewers import TABLET, Scanner, cut_off, export, measure, serving, snapshot, tab_on
 from watching import stage, stage_down
 
-from unspeckle import Despeckler, Publisher
+from unspeckle import Despeckler
 
 FRAME = speckled(120, 160)
 CLEAN = Despeckler()(FRAME)
 
 
-class Scanner(threading.Thread):
-    """Sends `frame` 20 times a second, unless it is None."""
-
-    def __init__(self, address):
-        super().__init__(daemon=True)
-        self.publisher, self.frame, self.on = Publisher(address), FRAME, True
-
-    def run(self):
-        with self.publisher:
-            while self.on:
-                if (frame := self.frame) is not None:
-                    self.publisher.send(frame)
-                time.sleep(0.05)
+LIVE = ("--no-fallback", "--budget-ms", 400)
 
 
 @pytest.fixture
 def scanner(address):
-    scanner = Scanner(address())
-    scanner.start()
-    yield scanner
-    scanner.on = False
+    with closing(Scanner(address(), FRAME)) as scanner:
+        yield scanner
 
 
 @pytest.fixture
-def watch(start, browser, scanner):
-    contexts, errors = [], []
+def watch(browser, scanner):
+    """Starts a run of its own, for a test that changes or ends it."""
 
-    def watch(*arguments, **device):
-        live = start(
-            "live", scanner.publisher.address, "--port", 0, "--no-open", "--no-fallback", "--budget-ms", 400, *arguments
-        )
-        contexts.append(browser.new_context(**device))
-        page = contexts[-1].new_page()
-        page.on("pageerror", errors.append)
-        page.goto(viewer_url(live))
-        expect(page.locator("#picture")).to_be_visible()
-        return page, live
+    def watch(*arguments):
+        live = stack.enter_context(serving("live", scanner.publisher.address, *LIVE, *arguments))
+        return stack.enter_context(tab_on(browser, live.url)), live
 
-    yield watch
-    for context in contexts:
-        context.close()
-    assert not errors
+    with ExitStack() as stack:
+        yield watch
 
 
-def test_the_four_views(watch):
-    page, _ = watch()
-    shows(page, CLEAN)
+@pytest.fixture(scope="module")
+def shared_run():
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        closing(Scanner(f"ipc://{folder}/link", None)) as scanner,
+        serving("live", scanner.publisher.address, *LIVE) as live,
+    ):
+        yield scanner, live
+
+
+@pytest.fixture
+def source(shared_run):
+    """The scanner of the shared run, which idles between tests."""
+    scanner, _ = shared_run
+    scanner.frame, scanner.pixel_mm = FRAME, None
+    yield scanner
+    scanner.frame = None
+
+
+@pytest.fixture
+def page(browser, shared_run, source):
+    with tab_on(browser, shared_run[1].url) as page:
+        shows(page, CLEAN)
+        yield page
+
+
+def test_the_four_views(page):
     expect(page.locator("#banners p:visible:not(#frozen)")).to_have_count(0)
     page.get_by_role("button", name="Original").click()
     shows(page, FRAME)
@@ -99,11 +105,9 @@ def test_strength_and_engine_change_live(watch, scanner, tmp_path):
     assert stats["paint_ms"]["p50"] > 0
 
 
-def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(watch, scanner):
-    page, _ = watch()
-    shows(page, CLEAN)
+def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(page, source):
     page.keyboard.press("Space")
-    scanner.frame = np.zeros_like(FRAME)
+    source.frame = np.zeros_like(FRAME)
     expect(page.locator("#frozen")).to_contain_text(re.compile(r"\d\.\d s old · Space"))
     with page.expect_download() as download:
         page.keyboard.press("s")
@@ -111,7 +115,7 @@ def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(watch, scanner
     page.keyboard.press("2")
     shows(page, FRAME)
     page.keyboard.press("Space")
-    shows(page, scanner.frame)
+    shows(page, source.frame)
     expect(page.locator("#frozen")).not_to_contain_text("Space")
 
 
@@ -131,8 +135,7 @@ def test_each_control_sends_its_own_change_alone(watch):
         expect(each.locator("#strength")).to_have_value("30")
 
 
-def test_a_split_has_labels_keys_and_a_snapshot_that_says_what_it_is(watch):
-    page, _ = watch()
+def test_a_split_has_labels_keys_and_a_snapshot_that_says_what_it_is(page):
     page.keyboard.press("3")
     expect(page.locator("#tags span")).to_have_text(["Original", "Filtered · prssd · 70%"])
     tags, picture = (page.locator(each).bounding_box() for each in ("#tags", "#picture"))
@@ -166,6 +169,101 @@ def test_freeze_keeps_the_last_seconds_and_still_tells_when_the_feed_ends(watch,
     scanner.on = False
     expect(page.locator("#no-signal")).to_contain_text("the feed has ended")
     expect(page.locator("#frozen")).to_be_visible()
+    expect(page.locator("#strength")).to_be_disabled()
+    page.keyboard.press("1")
+    page.locator("#position").press("End")  # of the frames that the page itself holds
+    expect(page.locator("#place")).to_contain_text("0.00 s")
+    assert difference(shown(page)[..., 0], CLEAN).mean() > 3
+
+
+def test_a_frozen_feed_is_retuned_and_exported_while_the_live_one_goes_on(watch, scanner, tmp_path):
+    page, live = watch("--region=32,0,128,120", "--to=browser", "--to", tmp_path / "live.mkv")
+    for shift in range(1, 4):
+        scanner.frame = last = np.roll(FRAME, shift, 0)
+        eventually(lambda: np.array_equal(shown(page)[:, :30, 0], scanner.frame[:, :30]))
+    page.wait_for_function("() => tags.textContent.startsWith('Filtered') && !freeze.click()")
+    expect(page.locator("#place")).to_contain_text("0.00 s")
+    count, seen = int(page.locator("#position").get_attribute("max")) + 1, shown(page)[..., 0]
+    scanner.frame = FRAME
+
+    page.locator("#engine").select_option("none")
+    (retuning,) = eventually(lambda: [each for each in stage(live, "display").children() if each.nice() > live.nice()])
+    with suppress(psutil.AccessDenied, OSError):  # or it would wait for the other tests
+        retuning.nice(live.nice())
+        Path(f"/proc/{retuning.pid}/autogroup").write_text("0")
+    originals = frames_of(export(page, tmp_path, first=1))
+    assert len(originals) == count
+    assert np.array_equal(originals[-1], last)
+
+    page.locator("#engine").select_option("prssd")
+    saved = export(page, tmp_path, kind=".png")
+    assert re.fullmatch(rf"live-\d{{8}}-\d{{6}}-frame-{count}-prssd-70pct.png", saved.name)
+    assert np.array_equal(frames_of(saved), [seen])
+
+    page.locator("#strength").fill("100")
+    page.locator("#beside").select_option("prssd-fast")
+    for engine, canvas in (("prssd", "canvas"), ("prssd-fast", "other")):
+        *_, expected = Despeckler(engine, strength=1, threads=1, region=(32, 0, 128, 120)).video(originals)
+        shows(page, expected, canvas)
+    page.keyboard.press("Space")
+    expect(page.locator("#tags span")).to_have_text(["", "Filtered · prssd · 70%"])
+    expect(page.locator("#strength")).to_have_value("70")
+    expect(page.locator("#beside")).to_be_disabled()
+
+    scanner.on = False
+    assert (live.wait(30), live.stderr.read()) == (0, "")
+    eventually(lambda: not retuning.is_running() or retuning.status() == psutil.STATUS_ZOMBIE)
+    with (tmp_path / "live.mkv.frames.csv").open() as table:
+        assert {(row["engine"], row["strength"]) for row in csv.DictReader(table)} <= {("prssd", "0.7"), ("none", "0")}
+
+
+def test_a_frozen_page_steps_through_originals_measures_and_tells_of_a_stall(page, source):
+    source.pixel_mm = (0.2, 0.1)
+    eventually(lambda: (box := page.locator("#picture").bounding_box())["width"] > 2 * box["height"])
+    page.keyboard.press("Space")
+    page.keyboard.press("2")
+    shows(page, FRAME, within=0)
+    page.evaluate("""() => {
+        window.views = new Set();
+        const it = document.getElementById("screen");
+        new MutationObserver(() => views.add(it.dataset.view)).observe(it, { attributeFilter: ["data-view"] });
+    }""")
+    last = page.locator("#place").inner_text()
+    page.keyboard.press(",")
+    expect(page.locator("#place")).not_to_have_text(last)
+    assert page.evaluate("[...views]") == ["original"]
+    page.keyboard.press(".")
+    expect(page.locator("#place")).to_have_text(last)
+    assert float(measure(page, (20, 20), (60, 80)).removesuffix(" mm")) == pytest.approx(10, abs=0.1)
+
+    expect(page.locator("#frozen")).to_contain_text(re.compile(r"([2-9]|\d\d)\.\d s old"))
+    expect(page.locator("#no-signal")).to_be_hidden()
+    source.frame = None
+    expect(page.locator("#no-signal")).to_contain_text("no new frame")
+    expect(page.locator("#frozen")).to_be_visible()
+    source.frame = FRAME
+    expect(page.locator("#no-signal")).to_be_hidden()
+
+
+def test_tabs_in_the_background_hold_no_connection_and_come_back_whole(page, source):
+    def set_hidden(tab, is_hidden):
+        tab.evaluate(
+            """(value) => {
+                Object.defineProperty(document, "hidden", { value, configurable: true });
+                document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            is_hidden,
+        )
+
+    set_hidden(page, True)
+    source.frame = np.pad(np.full((40, 40), 99, np.uint8), ((0, 80), (0, 120)))
+    for _ in range(6):  # as many connections as a browser makes to one server
+        tab = page.context.new_page()
+        tab.goto(page.url)
+        expect(tab.locator("#picture")).to_be_visible()
+        set_hidden(tab, True)
+    set_hidden(page, False)
+    shows(page, source.frame, within=0)
 
 
 def test_without_a_connection_no_view_is_offered_that_cannot_be_drawn(watch):
@@ -177,17 +275,23 @@ def test_without_a_connection_no_view_is_offered_that_cannot_be_drawn(watch):
     expect(page.locator("#views [aria-pressed=true]")).to_have_text("Filtered")
 
 
-def test_a_tablet_gets_big_controls_its_own_words_and_a_pinch(watch):
-    page, _ = watch(has_touch=True, is_mobile=True, viewport={"width": 800, "height": 1100})
-    page.get_by_role("button", name="Freeze").tap()
-    expect(page.locator("#frozen")).to_contain_text("tap Resume")
-    assert all(each.bounding_box()["height"] >= 44 for each in page.locator("button:visible, select:visible").all())
-    assert overflow_px(page) <= 0
-    fitted, touch = page.locator("#canvas").bounding_box(), page.context.new_cdp_session(page)
-    for kind, apart in (("touchStart", 50), ("touchMove", 75), ("touchMove", 100)):
-        fingers = [{"x": 400 + side * apart, "y": 550, "id": 1 + side} for side in (-1, 1)]
-        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
-    eventually(lambda: page.locator("#canvas").bounding_box()["width"] == pytest.approx(2 * fitted["width"], rel=0.02))
+def test_a_tablet_gets_big_controls_its_own_words_and_a_pinch(browser, shared_run, source):
+    with tab_on(browser, shared_run[1].url, **TABLET) as page:
+        page.get_by_role("button", name="Freeze").tap()
+        expect(page.locator("#frozen")).to_contain_text("tap Resume")
+        assert all(each.bounding_box()["height"] >= 44 for each in page.locator("button:visible, select:visible").all())
+        assert overflow_px(page) <= 0
+        source.frame = None
+        page.get_by_role("button", name="Original").tap()
+        expect(page.locator("#banners p:visible")).to_have_count(3)
+        assert not cut_off(page)
+        fitted, touch = page.locator("#canvas").bounding_box(), page.context.new_cdp_session(page)
+        for kind, apart in (("touchStart", 50), ("touchMove", 75), ("touchMove", 100)):
+            fingers = [{"x": 400 + side * apart, "y": 550, "id": 1 + side} for side in (-1, 1)]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        eventually(
+            lambda: page.locator("#canvas").bounding_box()["width"] == pytest.approx(2 * fitted["width"], rel=0.02)
+        )
 
 
 def test_the_page_raises_its_own_alarm_when_the_display_hangs(watch):
@@ -202,25 +306,23 @@ def test_the_page_raises_its_own_alarm_when_the_display_hangs(watch):
     expect(page.locator("#banners p:visible:not(#frozen)")).to_have_count(0)
 
 
-def test_the_mask_view_and_a_screen_without_tissue(watch, scanner):
-    page, _ = watch()
-    scanner.frame = np.pad(FRAME, ((0, 0), (100, 0)))
+def test_the_mask_view_and_a_screen_without_tissue(page, source):
+    source.frame = np.pad(FRAME, ((0, 0), (100, 0)))
     page.keyboard.press("5")
     picture = eventually(lambda: (got := shown(page)).shape[1] == 260 and got[60, 200, 1] > got[60, 200, 0] and [got])[
         0
     ]
     assert (picture[:, 100:, 1] > picture[:, 100:, 0]).mean() > 0.97
     assert not picture[:, :100].any()
-    scanner.frame = np.zeros_like(FRAME)
+    source.frame = np.zeros_like(FRAME)
     expect(page.locator("#unfiltered")).to_contain_text("no tissue found")
 
 
-def test_a_source_that_stands_still_is_marked(watch, scanner):
-    page, _ = watch()
+def test_a_source_that_stands_still_is_marked(page, source):
     expect(page.locator("#frozen")).to_contain_text("source unchanged")
 
     def has_moved():
-        scanner.frame = np.roll(scanner.frame, 1, 0)  # again and again, or the mark would soon be back
+        source.frame = np.roll(source.frame, 1, 0)  # again and again, or the mark would soon be back
         return page.locator("#frozen").is_hidden()
 
     eventually(has_moved)
@@ -231,10 +333,12 @@ def test_a_stepped_down_engine_is_named(watch):
     expect(page.locator("#unfiltered")).to_contain_text("no engine meets the budget")
     expect(page.locator("#right-tag")).to_have_text("Unfiltered · prssd is over budget")
     shows(page, FRAME)
+    name, _, description = snapshot(page)
+    assert name.endswith("-unfiltered.png")
+    assert description.endswith(Despeckler("none").provenance)
 
 
-def test_giving_up_frames_to_stay_filtered_is_said(watch):
-    page, _ = watch()
+def test_giving_up_frames_to_stay_filtered_is_said(page):
     tag = page.evaluate("""async () => (await import("./screen.js")).describe({
         applied: "prssd",
         filterStatus: { engine: "prssd", chosen: "prssd", strength: 0.7, source_fps: 60, share_shown: 0.5 },
@@ -262,8 +366,7 @@ def test_late_frames_are_shown_and_marked(watch):
     shows(page, CLEAN)
 
 
-def test_a_stalled_tab_skips_to_the_newest_frame(watch, scanner):
-    page, _ = watch()
+def test_a_stalled_tab_skips_to_the_newest_frame(page, source):
     page.evaluate("""() => {
         window.drawn = [];
         const put = CanvasRenderingContext2D.prototype.putImageData;
@@ -272,7 +375,7 @@ def test_a_stalled_tab_skips_to_the_newest_frame(watch, scanner):
             put.call(this, image, ...rest);
         };
     }""")
-    threading.Timer(1.5, lambda: setattr(scanner, "frame", np.zeros_like(FRAME))).start()
+    threading.Timer(1.5, lambda: setattr(source, "frame", np.zeros_like(FRAME))).start()
     page.evaluate("() => { drawn.length = 0; for (const end = Date.now() + 3000; Date.now() < end; ); }")
     shows(page, np.zeros_like(FRAME))
     assert page.evaluate("drawn.indexOf(0)") <= 1  # the one frame that was on its way
@@ -299,6 +402,9 @@ def test_other_sites_and_names_are_refused(start, address):
     assert status(url, "/", Host="rebound.example") == 403
     for origin in ("http://other.example", "http://127.0.0.1:1", "null"):
         assert status(url, "/frames", Origin=origin) == 403
+    for path in ("/", "/live.js", "/frames", "/pixels", "/shown?file=0", "/frame?file=0", "/export?file=0"):
+        for site in ("cross-site", "same-site"):
+            assert status(url, path, **{"Sec-Fetch-Site": site, "Sec-Fetch-Dest": "image"}) == 403
 
 
 def test_beyond_loopback_a_token_is_needed(start, address):

@@ -11,12 +11,14 @@ export class Feed {
   #stream = null; // what aborts the response that brings the frames
   #askedAt = 0;
   #mayAsk = false;
+  #awaitingClips = [];
 
   // `onReady` is called whenever frames can be asked for again.
-  constructor({ onOpen, onReady, onFrame }) {
-    this.onOpen = onOpen;
+  constructor({ onReady, onFrame, onPulse, onLoss }) {
     this.onReady = onReady;
     this.onFrame = onFrame;
+    this.onPulse = onPulse;
+    this.onLoss = onLoss;
     this.#connect();
     // A browser has only six connections to a server, so tabs that are left in the background must hold none.
     document.addEventListener("visibilitychange", () => this.#followVisibility());
@@ -30,13 +32,15 @@ export class Feed {
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
       this.state = "open";
-      this.onOpen();
       this.#followVisibility();
     };
-    socket.onmessage = (event) => this.#deliver(unpack(event.data));
+    socket.onmessage = ({ data }) =>
+      typeof data === "string" ? this.#hear(JSON.parse(data)) : this.#deliver(unpack(data));
     socket.onclose = () => {
       if (this.state === "open") this.state = "lost";
       this.#followVisibility();
+      for (const resolve of this.#awaitingClips.splice(0)) resolve(null);
+      this.onLoss();
       setTimeout(() => this.#connect(), RECONNECT_MS);
     };
   }
@@ -68,7 +72,13 @@ export class Feed {
     }
   }
 
+  #hear(message) {
+    if (message.type === "pulse") this.onPulse(message);
+    else this.#awaitingClips.shift()(message.timesMs.length ? message : null);
+  }
+
   #deliver(frame) {
+    frame.connection = this.#name;
     frame.capturedAt = this.#askedAt + frame.capturedAfterAskMs;
     if (frame.why === "end") this.state = "ended";
     this.onFrame(frame);
@@ -85,8 +95,28 @@ export class Feed {
     this.#send({ type: "next", original, paint_ms: paintMs });
   }
 
-  again(number) {
-    this.#send({ type: "again", number });
+  // The display knows only the frames that came over this connection.
+  knows(frame) {
+    return this.state === "open" && frame.connection === this.#name;
+  }
+
+  again({ serial }) {
+    this.#send({ type: "again", serial });
+  }
+
+  // Has the display keep the seconds up to this frame. Gives their clip, or null if it has none.
+  async freeze(frame) {
+    if (!this.knows(frame)) return null;
+    this.#send({ type: "freeze", serial: frame.serial });
+    return new Promise((resolve) => this.#awaitingClips.push(resolve));
+  }
+
+  resume() {
+    this.#send({ type: "resume" });
+  }
+
+  pulse() {
+    this.#send({ type: "pulse", asked_at: performance.now() });
   }
 
   choose(change) {

@@ -69,7 +69,7 @@ export async function* framesIn(body) {
   let unread = new Uint8Array();
 
   async function fill(target, from) {
-    for (let at = from; at < target.length; ) {
+    for (let at = from; at < target.length;) {
       if (!unread.length) unread = (await reader.read()).value;
       if (!unread) return false;
       const part = unread.subarray(0, target.length - at);

@@ -1,6 +1,6 @@
 // The keyboard. Most keys press a control, so that they do nothing when it is disabled.
 
-import { byId } from "./page.js";
+import { byId, clamp } from "./page.js";
 
 const ZOOM_STEP = 1.25;
 const PAN_PX = 60;
@@ -9,12 +9,17 @@ const STRENGTH_STEP_PERCENT = 5;
 
 function nudge(control, change) {
   if (control.disabled) return;
+  const before = control.value;
   change(control);
-  control.dispatchEvent(new Event(control.type === "range" ? "input" : "change"));
+  if (control.value !== before) control.dispatchEvent(new Event(control.type === "range" ? "input" : "change"));
 }
 
 function chooseNext(select) {
   select.selectedIndex = (select.selectedIndex + 1) % select.length;
+}
+
+function moveThroughFiles(by) {
+  nudge(byId("files"), (list) => (list.selectedIndex = clamp(list.selectedIndex + by, 0, list.length - 1)));
 }
 
 function toggleFullscreen() {
@@ -22,30 +27,32 @@ function toggleFullscreen() {
   else document.documentElement.requestFullscreen();
 }
 
-// Keys that belong to the browser, to an open dialog, or to a list that has the focus.
+// Keys that belong to the browser, or to an open dialog. A list that has only kept the focus gets none of ours.
 function isMeantForOthers(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return true;
-  return event.target.tagName === "SELECT" && ["ArrowUp", "ArrowDown"].includes(event.key) && !event.shiftKey;
+  return event.ctrlKey || event.metaKey || event.altKey || Boolean(document.querySelector("dialog[open]"));
 }
 
-export function listenToKeys(screen, timeline, pauseButton) {
+export function listenToKeys(screen, reviewer, pauseButton) {
   function sideways(way) {
     if (screen.drawnView === "split") screen.nudgeSplit(SPLIT_STEP * way);
-    else timeline.step(way);
+    else reviewer.step(way);
   }
   const shortcuts = {
     arrowleft: () => sideways(-1),
     arrowright: () => sideways(1),
-    ",": () => timeline.step(-1),
-    ".": () => timeline.step(1),
+    ",": () => reviewer.step(-1),
+    ".": () => reviewer.step(1),
     arrowup: () => nudge(byId("strength"), (slider) => slider.stepUp(STRENGTH_STEP_PERCENT)),
     arrowdown: () => nudge(byId("strength"), (slider) => slider.stepDown(STRENGTH_STEP_PERCENT)),
     e: () => nudge(byId("engine"), chooseNext),
+    pageup: () => moveThroughFiles(-1),
+    pagedown: () => moveThroughFiles(1),
+    escape: () => byId("clear").click(),
     " ": () => pauseButton.click(),
     "+": () => screen.zoom.by(ZOOM_STEP),
     "=": () => screen.zoom.by(ZOOM_STEP),
     "-": () => screen.zoom.by(1 / ZOOM_STEP),
-    0: () => screen.zoom.to(null),
+    0: () => byId("fit").click(),
     z: () => byId("actual-size").click(),
     s: () => screen.snapshot(),
     f: toggleFullscreen,

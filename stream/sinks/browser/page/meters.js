@@ -1,6 +1,6 @@
 // Frame rate, latency and drops along the foot of the page.
 
-import { byId } from "./page.js";
+import { ACCENT, byId } from "./page.js";
 
 const KEPT = 120; // frames
 const RECENT_MS = 2000; // the figures are of the frames painted in this time
@@ -10,8 +10,14 @@ const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil
 
 function showTimes(paints, budgetMs) {
   const seconds = (paints.at(-1).paintedAt - paints[0].paintedAt) / 1000;
-  const latencyMs = percentile(paints.map((entry) => entry.latencyMs), 0.5);
-  const paintMs = percentile(paints.map((entry) => entry.paintMs), 0.95);
+  const latencyMs = percentile(
+    paints.map((entry) => entry.latencyMs),
+    0.5,
+  );
+  const paintMs = percentile(
+    paints.map((entry) => entry.paintMs),
+    0.95,
+  );
   byId("fps").textContent = Math.round((paints.length - 1) / seconds);
   byId("latency").textContent = latencyMs.toFixed(1);
   byId("latency-box").classList.toggle("over", latencyMs > budgetMs);
@@ -65,7 +71,7 @@ export class Meters {
     const budgetHeight = 0.7 * height;
     context.clearRect(0, 0, width, height);
     this.#recent.forEach(({ latencyMs }, index) => {
-      context.fillStyle = latencyMs > budgetMs ? "#ffc247" : "#5cc8d7";
+      context.fillStyle = latencyMs > budgetMs ? "#ffc247" : ACCENT;
       context.fillRect((index * width) / KEPT, height, width / KEPT, (-budgetHeight * latencyMs) / budgetMs);
     });
     context.fillStyle = "#8d99a7";

@@ -4,16 +4,18 @@ export const byId = (id) => document.getElementById(id);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
 
+export const ACCENT = "#5cc8d7";
+
 export function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
 // `up` has the text beside each banner that must show.
 export function showBanners(up) {
+  byId("screen").classList.toggle("seeking", "seeking" in up);
   for (const banner of byId("banners").children) {
     banner.hidden = !(banner.id in up);
-    banner.title = up[banner.id] ?? "";
-    write(banner.lastElementChild, banner.title);
+    write(banner.lastElementChild, up[banner.id] ?? "");
   }
 }
 

@@ -1,117 +1,61 @@
-// Drives the page for recordings. No frame is skipped: playing waits for each.
+// Drives the page for files.
 
-import { offerExport } from "./export.js";
-import { unpack } from "./frames.js";
 import { listenToKeys } from "./keys.js";
+import { stemOf } from "./names.js";
 import { byId, recall, remember, showBanners, write } from "./page.js";
+import { ask, askForFrame } from "./requests.js";
+import { Reviewer } from "./reviewer.js";
 import { Screen } from "./screen.js";
 import { fillList, Settings } from "./settings.js";
-import { Timeline } from "./timeline.js";
+import { unfilteredNote } from "./warnings.js";
 
-const contents = await (await fetch("contents")).json();
-const identity = JSON.stringify(contents);
-const usual = { file: 0, frame: 0, engine: contents.engine, beside: "", strength: contents.strength };
-const wanted = recall("review")?.identity === identity ? recall("review").wanted : usual;
-const screen = new Screen(() => announce());
-const settings = new Settings(want);
-const timeline = new Timeline((frame) => want({ frame }, false));
-let count = 0;
-let isPlaying = false;
-let request = 0; // the number of the latest, at which all earlier ones give up
-let shownAt = 0;
+const { run, ...contents } = await (await ask("contents", {})).json();
+const identity = JSON.stringify(contents); // a reload keeps its place among the same files only
+const usual = { file: 0, wanted: { engine: contents.engine, strength: contents.strength } };
+const first = recall("review")?.identity === identity ? recall("review") : usual;
+const screen = new Screen(refresh);
+const settings = new Settings((change) => reviewer.retune(change));
+const reviewer = new Reviewer(screen, settings, refresh);
 
-async function ask(path, query) {
-  const reply = await fetch(`${path}?${new URLSearchParams(query)}`).catch(() => {
-    throw new Error("the connection is lost; is `unspeckle view` still running?");
-  });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply;
+async function scanOf(file) {
+  const query = { run, file };
+  const { count, suffix } = await (await ask("file", query)).json();
+  return {
+    count,
+    suffix,
+    query,
+    name: contents.files[file],
+    stem: stemOf(contents.files[file], contents.files),
+    frame: ({ index, engine, strength }) => askForFrame("frame", { ...query, frame: index, engine, strength }),
+    place({ index, timeS }) {
+      return this.count === 1 ? "A still" : `Frame ${index + 1} of ${this.count} · ${timeS.toFixed(3)} s`;
+    },
+  };
 }
 
-async function fetchFrame(engine, own) {
-  const { file, frame, strength } = wanted;
-  while (own === request) {
-    const reply = await ask("frame", { file, frame, strength, engine });
-    if (reply.status !== 202) return unpack(await reply.arrayBuffer());
-    const { done } = await reply.json();
-    if (own === request) announce({ seeking: `${engine} is at frame ${done} of ${frame}` });
-  }
-  return null;
+function openFile(file, index) {
+  byId("files").value = file;
+  write(byId("name"), contents.files[file]);
+  screen.show(null);
+  screen.calipers.clear();
+  reviewer.open(scanOf(file), contents.engines, () => ({ index }));
 }
 
-function announce(up = {}) {
-  const { frame, drawnView } = screen;
-  if (frame?.applied === "none") {
-    const isOff = frame.filterStatus.runtime === "none" || !frame.filterStatus.strength;
-    up.unfiltered = isOff ? "no despeckling" : "no tissue found";
-  }
-  if (frame && drawnView === "original") up.unfiltered = "original view";
-  byId("screen").classList.toggle("seeking", "seeking" in up);
-  showBanners(up);
+function refresh() {
+  const { frame, other, drawnView: view } = screen;
+  const unfiltered = frame && unfilteredNote({ frame, other, view });
+  showBanners({ ...reviewer.banners, ...(unfiltered && { unfiltered }) });
+  remember("review", { identity, file: Number(byId("files").value), wanted: reviewer.wanted });
 }
 
-function setPlaying(now) {
-  isPlaying = now;
-  write(byId("play"), isPlaying ? "Pause" : "Play");
-}
-
-async function want(change, goOnPlaying = isPlaying) {
-  const own = ++request;
-  Object.assign(wanted, change);
-  remember("review", { identity, wanted });
-  setPlaying(goOnPlaying);
-  try {
-    if ("file" in change) {
-      screen.show(null);
-      const { frames } = await (await ask("file", { file: wanted.file })).json();
-      if (own !== request) return;
-      count = frames;
-    }
-    timeline.show(wanted.frame, count);
-    const frame = await fetchFrame(wanted.engine, own);
-    const other = wanted.beside ? await fetchFrame(wanted.beside, own) : null;
-    if (own === request && isPlaying) await untilDue(frame);
-    if (own === request) present(frame, other);
-  } catch (error) {
-    if (own !== request) return;
-    setPlaying(false);
-    screen.show(null);
-    announce({ trouble: error.message });
-  }
-}
-
-function untilDue({ timeS }) {
-  const gapS = screen.frame ? timeS - screen.frame.timeS : 0;
-  const dueAt = Math.max(performance.now(), shownAt + 1000 * gapS);
-  shownAt = dueAt;
-  return new Promise((resolve) => setTimeout(resolve, dueAt - performance.now()));
-}
-
-function present(frame, other) {
-  if (frame.number < wanted.frame) {
-    count = frame.number + 1; // the file has fewer frames than it states
-    wanted.frame = frame.number;
-  }
-  screen.show(frame, other);
-  timeline.show(frame.number, count);
-  timeline.label(`Frame ${frame.number} of ${count} · ${frame.timeS.toFixed(3)} s`);
-  announce();
-  if (isPlaying && frame.number + 1 < count) want({ frame: frame.number + 1 });
-  else setPlaying(false);
-}
-
-fillList(byId("files"), contents.files, contents.files.map((_, index) => String(index)));
-fillList(byId("beside"), ["nothing", ...contents.engines], ["", ...contents.engines]);
-Object.assign(byId("files"), { value: wanted.file, hidden: contents.files.length === 1 });
-byId("beside").value = wanted.beside;
-byId("files").onchange = ({ target }) => want({ file: Number(target.value), frame: 0 }, false);
-byId("beside").onchange = ({ target }) => want({ beside: target.value });
-byId("play").onclick = () => {
-  const shown = screen.frame?.number ?? 0;
-  shownAt = performance.now();
-  want({ frame: isPlaying ? shown : (shown + 1) % count }, !isPlaying);
-};
-settings.show({ ...wanted, engines: contents.engines });
-offerExport(() => ({ ...wanted, count, name: contents.files[wanted.file] }), ask);
-listenToKeys(screen, timeline, byId("play"));
-want({ file: wanted.file });
+fillList(
+  byId("files"),
+  contents.files,
+  contents.files.map((_, index) => String(index)),
+);
+byId("files").hidden = contents.files.length === 1;
+byId("files").onchange = ({ target }) => openFile(Number(target.value), 0);
+Object.assign(reviewer.wanted, first.wanted);
+settings.show({ ...reviewer.wanted, engines: contents.engines });
+listenToKeys(screen, reviewer, byId("play"));
+openFile(first.file, reviewer.wanted.index);

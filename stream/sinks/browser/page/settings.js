@@ -1,4 +1,4 @@
-// The controls for engine and strength. Each reports its own change alone.
+// The controls for engine, strength and Beside. Each reports its own change alone.
 
 import { byId, percent, write } from "./page.js";
 
@@ -17,6 +17,7 @@ export class Settings {
       this.#changedAt[key] = performance.now();
       onChange({ [key]: value });
     };
+    byId("beside").onchange = ({ target }) => onChange({ beside: target.value });
     byId("engine").onchange = ({ target }) => {
       byId("loading").hidden = false;
       changed("engine", target.value);
@@ -28,14 +29,21 @@ export class Settings {
   }
 
   // `running` is the engine that is in use while `engine` loads.
-  show({ engines, engine, strength, running = engine }) {
+  show({ engines, engine, strength, beside = "", running = engine }) {
     const isFree = (key) => performance.now() - this.#changedAt[key] > HOLD_MS;
     fillList(byId("engine"), engines);
+    fillList(byId("beside"), ["nothing", ...engines], ["", ...engines]);
+    if (byId("beside").value !== beside) byId("beside").value = beside;
     if (isFree("engine") && byId("engine").value !== engine) byId("engine").value = engine;
     byId("loading").hidden = byId("engine").value === running;
     if (!isFree("strength")) return;
     byId("strength").value = 100 * strength;
     write(byId("strength-value"), percent(strength));
+  }
+
+  // Lets the next `show` set the controls, however lately they were moved.
+  release() {
+    this.#changedAt = { engine: -Infinity, strength: -Infinity };
   }
 
   enable(isEnabled) {

@@ -1,28 +1,33 @@
 // The slider and the buttons that move through frames.
 
-import { byId, clamp, write } from "./page.js";
+import { byId, write } from "./page.js";
 
 export class Timeline {
-  constructor(onSeek) {
-    this.onSeek = onSeek;
+  constructor({ onSeek, onStep, onPlay }) {
     byId("position").oninput = ({ target }) => onSeek(target.valueAsNumber);
-    byId("back").onclick = () => this.step(-1);
-    byId("forward").onclick = () => this.step(1);
-    this.show(0, 0);
+    byId("back").onclick = () => onStep(-1);
+    byId("forward").onclick = () => onStep(1);
+    byId("play").onclick = onPlay;
+    this.hide();
   }
 
-  // With no frames it is hidden, but keeps its room.
   show(index, count) {
-    byId("timeline").classList.toggle("idle", !count);
-    Object.assign(byId("position"), { max: Math.max(0, count - 1), value: index });
+    byId("timeline").classList.remove("idle");
+    Object.assign(byId("position"), { max: count - 1, value: index });
+    for (const id of ["play", "back", "forward", "position"]) byId(id).disabled = count === 1;
+  }
+
+  // It keeps its room.
+  hide() {
+    byId("timeline").classList.add("idle");
+    this.label("");
   }
 
   label(text) {
     write(byId("place"), text);
   }
 
-  step(by) {
-    const { valueAsNumber, max } = byId("position");
-    if (!byId("timeline").classList.contains("idle")) this.onSeek(clamp(valueAsNumber + by, 0, Number(max)));
+  showPlaying(isPlaying) {
+    write(byId("play"), isPlaying ? "Pause" : "Play");
   }
 }

@@ -2,6 +2,7 @@
 
 const PAINT_ALLOWANCE_MS = 50; // the budget ends at the display stage, and a browser needs this much more
 const NO_SIGNAL_MS = 1000;
+export const PULSE_EVERY_MS = 250; // while frozen, the page's news of the feed may be this old
 const FROZEN_MS = 1000;
 const LATE_HOLD_MS = 600; // long enough to read
 const OVERDUE_INTERVALS = 1.5; // of the source, after which its next frame should have come
@@ -12,10 +13,19 @@ const medianLow = (values) => values.toSorted((a, b) => a - b)[Math.floor((value
 
 const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
-function whyUnfiltered(filterStatus) {
-  if (!filterStatus) return "the worker is away";
-  if (filterStatus.chosen === "none" || filterStatus.strength === 0) return "no despeckling";
-  return filterStatus.engine === "none" ? "no engine meets the budget" : "no tissue found";
+function whyUnfiltered({ applied, filterStatus: status }) {
+  if (applied !== "none") return "";
+  if (!status) return "the worker is away";
+  if (status.chosen === "none" || status.strength === 0) return "no despeckling";
+  return status.engine === "none" ? "no engine meets the budget" : "no tissue found";
+}
+
+// What the banner UNFILTERED says, or nothing. `other` is the picture beside the frame, if there is one.
+export function unfilteredNote({ frame, other, view }) {
+  const left = view === "original" ? "original view" : whyUnfiltered(frame);
+  const right = other ? whyUnfiltered(other) : left;
+  if (left === right) return left;
+  return [left && `on the left: ${left}`, right && `on the right: ${right}`].filter(Boolean).join(" · ");
 }
 
 export class Warnings {
@@ -42,25 +52,26 @@ export class Warnings {
     this.#late = { until: now + LATE_HOLD_MS, ms: ageMs };
   }
 
-  // Returns the text beside each banner that must show.
-  at(now, { frame, connection, frozen, view }) {
+  // Returns the text beside each banner that must show. `frozen` has the latest news of the feed that goes on.
+  at(now, { frame, other, connection, frozen, view }) {
     if (!frame) {
       return { "no-signal": connection === "ended" ? "the feed has ended" : "waiting for the first frame" };
     }
     const ageMs = now - frame.capturedAt;
     const age = `picture is ${duration(ageMs)} old`;
     const up = {};
-    if (frame.applied === "none" || view === "original") {
-      up.unfiltered = `${view === "original" ? "original view" : whyUnfiltered(frame.filterStatus)} · ${age}`;
-    }
+    const unfiltered = unfilteredNote({ frame, other, view });
+    if (unfiltered) up.unfiltered = frozen ? unfiltered : `${unfiltered} · ${age}`;
     const unchangedMs = frame.filterStatus?.unchanged_ms ?? 0;
     if (unchangedMs > FROZEN_MS) up.frozen = `source unchanged for ${duration(unchangedMs)}`;
-    if (frame.failures?.length) up["sink-stopped"] = frame.failures.join(" · ");
+    const { failures } = frozen ?? frame;
+    if (failures?.length) up["sink-stopped"] = failures.join(" · ");
     if (frozen) up.frozen = `${age} · ${this.howToResume}`;
     if (connection !== "open") {
       up["no-signal"] = `${connection === "ended" ? "the feed has ended" : "connection lost"} · ${age}`;
     } else if (frozen) {
-      return up;
+      const silentMs = now - frozen.capturedAt;
+      if (silentMs > NO_SIGNAL_MS + PULSE_EVERY_MS) up["no-signal"] = `no new frame for ${duration(silentMs)}`;
     } else if (ageMs > NO_SIGNAL_MS) {
       up["no-signal"] = age;
     } else {

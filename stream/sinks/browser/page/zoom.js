@@ -1,11 +1,10 @@
-// Zoom and pan, by wheel, keys, dragging and pinching. All panes show the same part of the picture.
+// Which part of the picture is shown, and how large. All panes show the same part.
 
 import { byId, clamp, recall, remember } from "./page.js";
 
-const MOST = 16; // screen pixels for one of the picture's
-const GRIP_PX = 24; // how near the divider a drag must start to move it, while the picture is zoomed
-const WHEEL_RATE_PER_LINE = 0.05;
-const WHEEL_RATE_PER_PX = 0.002;
+// In screen pixels for one of the picture's.
+const MOST = 16;
+const LEAST = 0.25; // for a picture that is smaller than the window already
 
 // The share of the picture that is in the pane's middle. A picture that fits is centred, and one that does not
 // leaves no gap at either end.
@@ -15,62 +14,78 @@ function heldInPane(middle, paneSide, pictureSide) {
   return clamp(middle, margin, 1 - margin);
 }
 
+// Where a picture lies in its pane, in CSS pixels.
+export class Placement {
+  // `across` and `down` are the size of one of the picture's pixels.
+  constructor(left, top, across, down) {
+    Object.assign(this, { left, top, across, down });
+  }
+
+  toPane({ x, y }) {
+    return { x: this.left + x * this.across, y: this.top + y * this.down };
+  }
+
+  toPicture({ x, y }) {
+    return { x: (x - this.left) / this.across, y: (y - this.top) / this.down };
+  }
+}
+
 export class Zoom {
-  #pointers = new Map();
-  #movesSplit = false;
+  placement = new Placement(0, 0, 1, 1);
+  pane = { width: 1, height: 1 };
   #size = { width: 1, height: 1, pixelAspect: 1 };
   // The picture's height in screen pixels for each of its own, or null to fit, and the part of it in the middle.
   #view = recall("zoom") ?? { scale: null, x: 0.5, y: 0.5 };
 
-  // `split` has the divider's `place`, as a share of the pane or null, and a way to `move` it.
-  constructor(onChange, split) {
+  constructor(onChange) {
     this.onChange = onChange;
-    this.split = split;
-    for (const pane of byId("panes").children) {
-      pane.onwheel = (event) => {
-        event.preventDefault();
-        const rate = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? WHEEL_RATE_PER_PX : WHEEL_RATE_PER_LINE;
-        this.by(Math.exp(-event.deltaY * rate), this.#offset(event));
-      };
-      pane.onpointerdown = (event) => this.#press(event);
-      pane.onpointermove = (event) => this.#drag(event);
-      pane.onpointerup = pane.onpointercancel = (event) => this.#pointers.delete(event.pointerId);
-    }
     new ResizeObserver(onChange).observe(byId("room"));
+  }
+
+  get isFitted() {
+    return this.#view.scale === null;
   }
 
   get isActualSize() {
     return this.#view.scale === 1;
   }
 
-  // Places the canvases. Returns where a share of the pane lies on the picture.
-  layOut(frame) {
+  get factor() {
+    return this.#view.scale ?? this.placement.down * devicePixelRatio;
+  }
+
+  get roundFactor() {
+    return Number(this.factor.toFixed(2));
+  }
+
+  layOut(frame, canvases) {
     this.#size = frame;
-    byId("screen").classList.toggle("zoomed", this.#view.scale !== null);
+    byId("screen").classList.toggle("zoomed", !this.isFitted);
     byId("screen").classList.toggle("magnified", this.#view.scale >= 1);
     const pane = byId("picture").getBoundingClientRect();
-    const [width, height] = this.#view.scale === null ? [pane.width, pane.height] : this.#extent(this.#view.scale);
+    const [width, height] = this.isFitted ? [pane.width, pane.height] : this.#extent(this.#view.scale);
     this.#view.x = heldInPane(this.#view.x, pane.width, width);
     this.#view.y = heldInPane(this.#view.y, pane.height, height);
     const left = pane.width / 2 - this.#view.x * width;
     const top = pane.height / 2 - this.#view.y * height;
-    for (const canvas of byId("panes").querySelectorAll("canvas")) {
+    for (const canvas of canvases) {
       Object.assign(canvas.style, { left: `${left}px`, top: `${top}px`, width: `${width}px`, height: `${height}px` });
     }
-    return (share) => (share * pane.width - left) / width;
+    this.pane = pane;
+    this.placement = new Placement(left, top, width / frame.width, height / frame.height);
   }
 
-  // `around` stays where it is. It is measured from the pane's middle.
-  by(factor, around = { x: 0, y: 0 }) {
+  // The point `around`, in the pane, stays where it is. Zooming out stops where the picture fits.
+  by(factor, around = { x: this.pane.width / 2, y: this.pane.height / 2 }) {
     const room = byId("room").getBoundingClientRect();
     const panes = byId("other-picture").hidden ? 1 : 2;
     const [fullWidth, fullHeight] = this.#extent(1);
     const fitted = Math.min(room.width / panes / fullWidth, (room.height - byId("tags").offsetHeight) / fullHeight);
     const before = this.#view.scale ?? fitted;
-    const after = Math.min(MOST, before * factor);
-    this.#view.x += (around.x / fullWidth) * (1 / before - 1 / after);
-    this.#view.y += (around.y / fullHeight) * (1 / before - 1 / after);
-    const isBackToFit = factor < 1 && after <= fitted * 1.001;
+    const after = clamp(before * factor, Math.min(LEAST, before, fitted), Math.max(MOST, before));
+    this.#view.x += ((around.x - this.pane.width / 2) / fullWidth) * (1 / before - 1 / after);
+    this.#view.y += ((around.y - this.pane.height / 2) / fullHeight) * (1 / before - 1 / after);
+    const isBackToFit = factor < 1 && before >= fitted && after <= fitted * 1.001;
     this.to(isBackToFit ? null : after);
   }
 
@@ -81,7 +96,7 @@ export class Zoom {
   }
 
   pan(across, down) {
-    if (this.#view.scale === null) return;
+    if (this.isFitted) return;
     const [width, height] = this.#extent(this.#view.scale);
     this.#view.x += across / width;
     this.#view.y += down / height;
@@ -91,31 +106,5 @@ export class Zoom {
   #extent(scale) {
     const { width, height, pixelAspect } = this.#size;
     return [(width * pixelAspect * scale) / devicePixelRatio, (height * scale) / devicePixelRatio];
-  }
-
-  #offset({ currentTarget, clientX, clientY }) {
-    const { left, top, width, height } = currentTarget.getBoundingClientRect();
-    return { x: clientX - left - width / 2, y: clientY - top - height / 2, width };
-  }
-
-  #press(event) {
-    const at = this.#offset(event);
-    event.currentTarget.setPointerCapture(event.pointerId);
-    this.#pointers.set(event.pointerId, at);
-    const place = this.split.place();
-    const isNear = this.#view.scale === null || Math.abs(at.x - (place - 0.5) * at.width) < GRIP_PX;
-    this.#movesSplit = place !== null && isNear && this.#pointers.size === 1;
-  }
-
-  #drag(event) {
-    const before = this.#pointers.get(event.pointerId);
-    if (!before) return;
-    const now = this.#offset(event);
-    this.#pointers.set(event.pointerId, now);
-    const other = [...this.#pointers.values()].find((each) => each !== now);
-    if (this.#movesSplit) return this.split.move(now.x / now.width + 0.5);
-    if (!other) return this.pan(before.x - now.x, before.y - now.y);
-    const apart = ({ x, y }) => Math.max(1, Math.hypot(x - other.x, y - other.y));
-    this.by(apart(now) / apart(before), other);
   }
 }
