@@ -11,7 +11,7 @@ import pickle
 from collections.abc import Hashable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from types import FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ...engines.despeckler import Despeckler
@@ -20,6 +20,7 @@ from ...stream.files.contract import Recording
 
 CHECKPOINT_BYTES = 512 << 20
 PASSES_SPARED = 2  # Beside has two under way
+_CODE = (type, ModuleType, FunctionType, FrameType)  # through which all of the program could be reached
 
 
 def _reachable(root: object, beyond: Mapping[int, object]) -> dict[int, object]:
@@ -28,7 +29,7 @@ def _reachable(root: object, beyond: Mapping[int, object]) -> dict[int, object]:
     pending = [root]
     while pending:
         item = pending.pop()
-        if id(item) not in found and id(item) not in beyond and not isinstance(item, type | ModuleType | FunctionType):
+        if id(item) not in found and id(item) not in beyond and not isinstance(item, _CODE):
             found[id(item)] = item
             pending += gc.get_referents(item)
     return found

@@ -16,6 +16,7 @@ import msgspec
 from aiohttp import WSMsgType, web
 
 from ....engines.pixels.depth import BitDepth
+from ...endpoints.addresses import is_loopback
 from ...frame import Frame, Name, Strength
 from ...monitoring.trace import Painted
 from ..contract import SinkContext
@@ -82,6 +83,7 @@ class Tab:
         self._request: Next | None = None
         self._asked_ns = time.monotonic_ns()  # opening the socket counts as the first request
         self._is_over = False
+        self._is_on_this_machine = True
         self._sent_at_s = 0.0
         self._late_before = 0  # the count of late frames when the last one was sent
         self._encode_ms = 0.0
@@ -101,6 +103,7 @@ class Tab:
     async def stream(self, request: web.Request) -> web.StreamResponse:
         """Answers each `Next`. A page ends this while it is hidden, and starts it afresh."""
         response = web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
+        self._is_on_this_machine = is_loopback(request.remote or "")
         packer = Packer()
         self._request = None
         with suppress(ConnectionError):
@@ -171,7 +174,7 @@ class Tab:
             self._context.trace.add(Painted(number, self._encode_ms, paint_ms))
 
     async def _make_way_for_late_frames(self) -> None:
-        if self._context.statistics.late > self._late_before:
+        if self._is_on_this_machine and self._context.statistics.late > self._late_before:
             await asyncio.sleep(min(LONGEST_REST_S, REST_PER_WORK * (time.monotonic() - self._sent_at_s)))
 
     def _packed(self, packer: Packer, shown: Shown, why: str, *, original: bool) -> bytes:
