@@ -20,7 +20,7 @@ from .spacing import PixelSize
 
 log = logging.getLogger(__name__)
 
-LEFT_OVER_AFTER_NS = 1_000_000_000  # a frame that was this old when we came is from a feed that has stalled
+LEFT_OVER_AFTER_NS = 1_000_000_000  # a frame that was this old when we began to listen is from a stalled feed
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class ReceivedFrame:
 
     pixels: Pixels
     original: Pixels
-    number: int  # its place in the feed, from 0
+    number: int  # its place in the feed, from 0. Each feed of a `live --forever` starts anew.
     timestamp_s: float | None  # the source's own time
     pixel_mm: PixelSize | None  # across, then down
     bits: int | None  # that uint16 pixels use, if the source declares it
@@ -50,7 +50,8 @@ class Subscriber:
         self._address = address
         self._keys = load_keys(keys)
         self._client = FrameClient(address, self._keys)
-        self._came_ns = time.monotonic_ns()
+        self._listening_since_ns = 0
+        self._listened_until_ns = -math.inf
         self._receiving = threading.Lock()
         self._choosing = threading.Lock()
         self._has_ended = False
@@ -64,10 +65,16 @@ class Subscriber:
         return self._has_ended
 
     def receive(self, timeout_s: float | None = None) -> ReceivedFrame | None:
-        """The newest frame that is new to us. None if none comes in time, or once the feed has ended."""
+        """The newest frame that is new to us. None if none comes in time, or once the feed has ended.
+
+        The last frame of a feed that has stood still for over a second is passed over, as it would pass for live.
+        """
         deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
         with self._receiving:
+            if time.monotonic_ns() - self._listened_until_ns > LEFT_OVER_AFTER_NS:  # the caller has been away
+                self._listening_since_ns = time.monotonic_ns()
             delivery = self._wait_for_frame(deadline)
+            self._listened_until_ns = time.monotonic_ns()
         if delivery is None:
             return None
         self._renew_choice(delivery)
@@ -135,8 +142,9 @@ class Subscriber:
             self._has_ended = True
         if not isinstance(got, Delivery) or got.frame.facts.warm_up:
             return None
+        # Not by its age now, or nothing would get through a link on which a frame takes a second.
         published_ns = got.received_ns - got.waited_ns
-        return got if published_ns > self._came_ns - LEFT_OVER_AFTER_NS else None
+        return got if published_ns > self._listening_since_ns - LEFT_OVER_AFTER_NS else None
 
     def _renew_choice(self, delivery: Delivery) -> None:
         """Sends it if it never arrived, or if `live` has started again and knows of no choice."""

@@ -48,6 +48,12 @@ class Display:
         self.sinks.show(Frame(FRAME, Facts(Tally(1, number + 1), time.monotonic_ns(), filter_status=status)))
 
 
+@pytest.fixture(autouse=True)
+def frames_keep(monkeypatch):
+    """These tests show a frame once, and a busy machine may take over a second to ask for it."""
+    monkeypatch.setattr("unspeckle.stream.subscriber.LEFT_OVER_AFTER_NS", PATIENCE_S * 10**9)
+
+
 @pytest.fixture
 def tcp():
     return f"tcp://127.0.0.1:{free_port()}"
@@ -101,12 +107,15 @@ def test_a_slow_subscriber_gets_the_newest_frame_even_after_giving_up_waiting(tc
 
 
 def test_the_last_frame_of_a_stalled_feed_does_not_pass_as_live(tcp, opened, monkeypatch):
-    monkeypatch.setattr("unspeckle.stream.subscriber.LEFT_OVER_AFTER_NS", 0)
-    display = opened(Display(tcp))
+    display, feed = opened(Display(tcp)), opened(Subscriber(tcp))
+    assert feed.receive(0) is None
     display.show(0)
-    feed = opened(Subscriber(tcp))
-    eventually(lambda: feed.receive(0.05) or feed._client._seen)
-    threading.Timer(0.1, display.show, [1]).start()
+    with monkeypatch.context() as patch:
+        patch.setattr("unspeckle.stream.subscriber.LEFT_OVER_AFTER_NS", 100_000_000)
+        time.sleep(0.1)  # the program is busy, and no further frame comes
+        while not feed._client._seen:  # until it has been offered that frame
+            assert feed.receive(0.05) is None
+    display.show(1)
     assert next(feed).number == 1
 
 
