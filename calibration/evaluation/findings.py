@@ -10,6 +10,7 @@ import numpy as np
 from ...engines.masks.regions import Box
 from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.simulation.fields import blur
+from .metrics import blur_within
 
 # Each figure's value for a method that changes nothing.
 UNCHANGED = {
@@ -21,6 +22,7 @@ UNCHANGED = {
     "foci_kept": 1,
 }
 RING_PX = (2, 12)  # the tissue around a finding lies so far from its outline
+LEAST_SHARE_IN_ANATOMY = 0.5  # of an outline. The figures of a sliver would pass for those of the whole.
 FAINTEST_CONTRAST = 3.0  # grey levels, as are the next two. A share of less would be chance.
 FAINTEST_STEP = 6.0
 FAINTEST_FOCUS = 4.0
@@ -46,6 +48,12 @@ def _signed_distance(inside: Pixels) -> Floats:
         cv2.distanceTransform(side.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for side in (inside, ~inside)
     )
     return np.where(inside, 0.5 - inwards, outwards - 0.5)
+
+
+def _apart_from(inside: Pixels, all_outlines: Pixels) -> Pixels:
+    """The outlines that do not touch this one. One that does, as a wall does its chamber, is its surroundings."""
+    _, groups = cv2.connectedComponents(all_outlines.astype(np.uint8))
+    return np.asarray(all_outlines & ~np.isin(groups, groups[inside]))
 
 
 class _Stretch:
@@ -90,22 +98,19 @@ class Finding:
     """One outline on one scan. Every method is measured at the same pixels, which are chosen on the scan."""
 
     def __init__(self, image: Pixels, outline: Pixels, anatomy: Pixels, all_outlines: Pixels) -> None:
-        """Pixels outside the `anatomy`, such as calipers, count for nothing. Nor do other findings."""
+        """Pixels outside the `anatomy`, such as calipers, count for nothing. Nor do findings that lie apart from it."""
         x, y, width, height = cv2.boundingRect(outline.astype(np.uint8))
         margin = RING_PX[1] + 1
         self._box = Box(x - margin, y - margin, width + 2 * margin, height + 2 * margin).within(*image.shape[::-1])
         given, inside, usable = (plane[self._box.slices] for plane in (image, outline, anatomy))
-        usable = usable & (inside | ~all_outlines[self._box.slices])
+        usable = usable & ~_apart_from(inside, all_outlines[self._box.slices])
         distance = _signed_distance(inside)
         self._given = given.astype(np.float32)
         self._inside = inside & usable
+        self.is_measurable = self._inside.sum() >= LEAST_SHARE_IN_ANATOMY * inside.sum()
         self._ring = usable & (distance > RING_PX[0]) & (distance <= RING_PX[1])
         self._stretches = [each for each in self._cut_border(distance, usable) if each.before]
         self._foci = self._find_foci(usable)
-
-    @property
-    def is_measurable(self) -> bool:
-        return bool(self._inside.any())
 
     def _cut_border(self, distance: Floats, usable: Pixels) -> Iterator[_Stretch]:
         rows, columns = np.mgrid[: len(distance), : distance.shape[1]]
@@ -121,11 +126,7 @@ class Finding:
     def _prominence(self, image: Floats) -> Floats:
         """Over the finding's own grey nearby, so that a bright wall beside it is no background."""
         inside = self._inside.astype(np.float32)
-
-        def local_mean(sigma_px: float) -> Floats:
-            return blur(image * inside, sigma_px, sigma_px) / np.maximum(blur(inside, sigma_px, sigma_px), 1e-6)
-
-        return local_mean(FOCUS_PX) - local_mean(BACKGROUND_PX)
+        return blur_within(image, inside, FOCUS_PX) - blur_within(image, inside, BACKGROUND_PX)
 
     def _find_foci(self, usable: Pixels) -> tuple[Pixels, Pixels]:
         """The rows and columns of the peaks that stand out most. The flank of what lies outside is no peak."""

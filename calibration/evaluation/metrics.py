@@ -82,6 +82,11 @@ def texture(patch: Floats) -> float:
     return float((patch - blur(patch, TISSUE_SCALE_PX, TISSUE_SCALE_PX)).std())
 
 
+def blur_within(image: Floats, area: Floats, sigma_px: float) -> Floats:
+    """The local mean of only those pixels at which `area` is 1."""
+    return blur(image * area, sigma_px, sigma_px) / np.maximum(blur(area, sigma_px, sigma_px), 1e-6)
+
+
 def fine_texture(image: Floats) -> Floats:
     return image - blur(image, FINE_SCALE_PX, FINE_SCALE_PX)
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...engines.pixels.arrays import Pixels
 from ...stream.simulation.fields import blur
 from ..data.speckle_statistics import TISSUE_SCALE_PX, WINDOW, Window, even_windows, layering
-from .metrics import FINE_SCALE_PX, fine_texture
+from .metrics import FINE_SCALE_PX, blur_within, fine_texture
 
 Patch = tuple[slice, slice]
 PATCHES = 4  # of each kind, in one scan
@@ -57,12 +57,14 @@ def even_patches(image: Pixels, tissue: Pixels | None = None) -> list[Patch]:
 
 def layered_patches(image: Pixels, tissue: Pixels | None = None) -> list[Layers]:
     grey = image.astype(np.float32)
-    texture = grey - blur(grey, TISSUE_SCALE_PX, TISSUE_SCALE_PX)
+    # The level is that of the tissue alone, or a graphic beside a window would pass for a layer in it.
+    weight = np.ones_like(grey) if tissue is None else tissue.astype(np.float32)
+    texture = grey - blur_within(grey, weight, TISSUE_SCALE_PX)
     found = {}  # the likeness and the slope of the layers, by each window's corner
     for top in range(0, len(image) - WINDOW + 1, WINDOW // 2):
         for left in range(0, image.shape[1] - WINDOW + 1, WINDOW // 2):
             box = np.s_[top : top + WINDOW, left : left + WINDOW]
-            if texture[box].std() > FAINTEST_LAYERS and (tissue is None or tissue[box].all()):
+            if texture[box].std() > FAINTEST_LAYERS and weight[box].all():
                 found[top, left] = layering(texture[box])
     layered = [corner for corner, (likeness, _) in found.items() if likeness > LEAST_LAYERING]
     best = sorted(layered, key=lambda corner: found[corner])[::-1]

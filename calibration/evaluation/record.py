@@ -72,6 +72,10 @@ class Outcome:
     def parts(self) -> list[Part]:
         return [part for part in (*self.stills, self.findings, self.cines) if part]
 
+    @property
+    def has_caution(self) -> bool:
+        return any(part.summary.caution for part in self.parts)
+
     def stored(self, threads: int, about: dict[str, str]) -> Evaluation:
         return Evaluation(
             FORMAT_VERSION,

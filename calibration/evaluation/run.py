@@ -81,17 +81,22 @@ class Comparison:
         """One after the other, as a trial takes much memory."""
         rows: defaultdict[str, list[Row]] = defaultdict(list)
         contenders = {}
+        patch_count = 0
         for trial in filter(None, map(_trial, places)):
+            patch_count += len(trial.clip.last.patches)
             for contender, row in self._on_cine(trial):
                 contenders[contender.name] = contender
                 rows[contender.name].append(row)
                 advance(f"{contender.name} on the cines")
         count = len(rows[INPUT.name])
-        caution = ""
-        if count < len(places):
-            caution = f"{len(places) - count} cine(s) are frozen or have too little tissue, and count as stills only."
         scores = [_score(contender, rows[name]) for name, contender in contenders.items()]
-        return Part(SuiteScores("cines", count, scores, caution), rows)
+        cautions = []
+        if count:
+            cautions.append(_too_few_patches(patch_count, "the figures for speckle and the ranking"))
+            cautions.append(_unmatched_peers(scores))
+        if left_out := len(places) - count:
+            cautions.append(f"{left_out} cine(s) are frozen or have too little tissue, and count as stills only.")
+        return Part(SuiteScores("cines", count, scores, _joined(cautions)), rows)
 
 
 def _on_stills(suite: Suite, contenders: Sequence[Contender], advance: Advance) -> Part:
@@ -109,12 +114,13 @@ def _on_stills(suite: Suite, contenders: Sequence[Contender], advance: Advance) 
         score = _score(contender, rows[contender.name])
         scores.append(score if contender is INPUT else control.beside(score))
         advance(f"{contender.name} on {suite.name}")
-    cautions = [_too_few_patches(suite.cases)]
+    patch_count = sum(len(case.patches) for case in suite.cases)
+    cautions = [_too_few_patches(patch_count, "the figures for speckle, targets, spots and gaps")]
     maps = []
     if pictured.reference is None:
-        cautions.append(_unmatched_peers(scores, smoothing_figure(suite.cases)))
+        cautions.append(_unmatched_peers(scores))
         maps = patch_maps(suite.cases)
-    summary = SuiteScores(suite.name, len(suite.cases), scores, " ".join(filter(None, cautions)))
+    summary = SuiteScores(suite.name, len(suite.cases), scores, _joined(cautions))
     return Part(summary, rows, sample_of(pictured, results), maps)
 
 
@@ -140,9 +146,9 @@ def _on_findings(inputs: Inputs, contenders: Sequence[Contender], advance: Advan
             survey.add(place, tissue_finder()(excerpt.in_colour[-1]), labels.outlines(place.frame), results)
     cautions = [inputs.unmatched_labels]
     if survey.unmeasurable:
-        cautions.append(f"{survey.unmeasurable} outline(s) lie outside the tissue that was found, and are left out.")
+        cautions.append(f"{survey.unmeasurable} outline(s) lie mostly outside the B-mode tissue, and are left out.")
     scores = [_score(contender, survey.rows[contender.name]) for contender in contenders]
-    summary = SuiteScores("findings", len(survey.rows[INPUT.name]), scores, " ".join(filter(None, cautions)))
+    summary = SuiteScores("findings", len(survey.rows[INPUT.name]), scores, _joined(cautions))
     return Part(summary, survey.rows, worst=survey.worst)
 
 
@@ -163,15 +169,20 @@ def _most_telling(cases: Sequence[Case]) -> Case:
     return max(cases, key=lambda case: (bool(case.patches), case.gives_figures, case.image.std()))
 
 
-def _too_few_patches(cases: Sequence[Case]) -> str:
-    count = sum(len(case.patches) for case in cases)
+def _joined(cautions: Sequence[str]) -> str:
+    return " ".join(filter(None, cautions))
+
+
+def _too_few_patches(count: int, figures: str) -> str:
     if count >= FEWEST_PATCHES:
         return ""
     outcome = f"rest on {count} patch(es), and are largely chance" if count else "are left out"
-    return f"There is too little even tissue, so the figures for speckle, targets, spots and gaps {outcome}."
+    return f"There is too little even tissue, so {figures} {outcome}."
 
 
-def _unmatched_peers(scores: Sequence[Score], figure: str) -> str:
+def _unmatched_peers(scores: Sequence[Score]) -> str:
+    """The input's score comes first, and then that of the engine that the peers were set by."""
+    figure = "speckle_left" if "speckle_left" in scores[0].figures else "texture_left"
     wanted = scores[1].mean(figure)
     missed = [each for each in scores if each.role == "peer" and abs(each.mean(figure) - wanted) > MATCH_SLACK]
     if not missed:

@@ -118,7 +118,8 @@ def evaluate(
     asked = flags(on=on, cases=cases, held_out=held_out or None, level=level, threads=threads)
     made_with = {"Settings": " ".join(asked)} | {name: each.provenance for name, each in despecklers.items()}
     evaluation = outcome.stored(threads, about(made_with, scanner, inputs.ledger.by_number(), use))
-    report.write_reports(output, outcome, evaluation, lines, scans, inputs.ledger.numbers(), caution=any(reasons))
+    caution = outcome.has_caution or any(reasons)
+    report.write_reports(output, outcome, evaluation, lines, scans, inputs.ledger.numbers(), caution)
     print(*inputs.ledger.by_name(), sep="\n")
     report.print_evaluation(outcome, lines)
     print(f"Open {output / report.PAGE_FILE} for the pictures and all other figures.")

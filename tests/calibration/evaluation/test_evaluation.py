@@ -143,3 +143,9 @@ def test_the_cyst_of_a_real_breast_scan_is_pictured(data):
     (case,) = suites.real([image])[0].cases
     assert image[95:105, 240:280].mean() < 10
     assert case.showable[60:140, 200:340].all()
+
+
+def test_a_graphic_beside_even_tissue_is_no_layer():
+    image = np.random.default_rng(0).normal(20, 4, (96, 64)).clip(0).astype(np.uint8)
+    image[64:] = 255
+    assert not layered_patches(image, image < 255)

@@ -70,6 +70,24 @@ def test_a_caliper_is_no_focus():
     assert figures(with_caliper(lesion(focus=0)), with_caliper(lesion()), anatomy)["foci_kept"] < 0.05
 
 
+def test_a_chamber_keeps_its_border_and_contrast_when_its_wall_is_outlined_too():
+    with_wall = np.hypot(ROWS - 64, COLUMNS - 64) < 44
+    result = lesion(inside=60, radius=25)
+    assert dict(Finding(lesion(), OUTLINE, EVERYWHERE, with_wall).figures(result)) == figures(result)
+
+
+def test_a_finding_nearby_is_not_taken_for_the_surroundings():
+    neighbour = (np.hypot(ROWS - 64, COLUMNS - 100) < 8) & ~OUTLINE
+    given = np.where(neighbour, 0, lesion())
+    found = dict(Finding(given, OUTLINE, EVERYWHERE, OUTLINE | neighbour).figures(lesion()))
+    assert found["contrast_kept"] == 1
+
+
+@pytest.mark.parametrize(("tissue_from", "is_measurable"), [(50, True), (80, False), (100, False)])
+def test_an_outline_that_lies_mostly_outside_the_tissue_is_left_out(tissue_from, is_measurable):
+    assert Finding(lesion(), OUTLINE, tissue_from <= COLUMNS, OUTLINE).is_measurable == is_measurable
+
+
 def test_any_outline_gives_finite_figures():
     rng = np.random.default_rng(0)
     given, result = rng.integers(256, size=(2, 128, 128), dtype=np.uint8)

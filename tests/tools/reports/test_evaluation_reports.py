@@ -188,6 +188,8 @@ def test_on_a_clip_of_fascia_the_report_says_that_there_is_little_even_tissue(da
     page = (tmp_path / "evaluation.html").read_text()
     assert "too little even tissue" in said
     assert "too little even tissue" in page
+    assert re.search(r"In 1 cine,.* the ranking rest on \d patch\(es\), and are largely chance", said)
+    assert re.search(r'id="verdict" class="\s*caution"', page)
     assert 'alt="measured patches"' in page
     _, ours, blur = stored(tmp_path)["suites"][0]["scores"]
     assert ours["figures"]["layers_kept"]["mean"] > 0.9 > blur["figures"]["layers_kept"]["mean"]
