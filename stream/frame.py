@@ -94,6 +94,11 @@ class Facts(msgspec.Struct, frozen=True):
         """What the pixels really went through."""
         return self.filter_status.engine if self.filter_status and self.filter_status.filtered else UNFILTERED
 
+    @property
+    def scanner_time_s(self) -> float | None:
+        """The source's time, but only if it is the scanner's own."""
+        return None if self.is_stream_time else self.source_time_s
+
     def stamped(self, stage: str, at_ns: int | None = None) -> "Facts":
         return msgspec.structs.replace(self, stamps_ns={**self.stamps_ns, stage: at_ns or time.monotonic_ns()})
 

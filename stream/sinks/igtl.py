@@ -25,8 +25,8 @@ SEND_BUFFER_BYTES = 128 << 10  # a larger one would queue old frames for a slow 
 
 def _time_s(facts: Facts) -> float:
     """The scanner's. Without one it is the time of day at the capture, which a tracker on this machine shares."""
-    if facts.source_time_s is not None and not facts.is_stream_time:
-        return facts.source_time_s
+    if facts.scanner_time_s is not None:
+        return facts.scanner_time_s
     return time.time() - (time.monotonic_ns() - facts.captured_ns) / 1e9
 
 

@@ -22,13 +22,14 @@ class Scanner(threading.Thread):
     def __init__(self, address, frame):
         super().__init__(daemon=True)
         self.publisher, self.frame, self.pixel_mm, self.on = Publisher(address), frame, None, True
+        self.time_s = None
         self.start()
 
     def run(self):
         with self.publisher:
             while self.on:
                 if (frame := self.frame) is not None:
-                    self.publisher.send(frame, pixel_mm=self.pixel_mm)
+                    self.publisher.send(frame, self.time_s, pixel_mm=self.pixel_mm)
                 time.sleep(0.05)
 
     def close(self):

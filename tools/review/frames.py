@@ -178,7 +178,8 @@ class _Track:
         facts = Facts(
             Tally(0, self._done),
             0,
-            source_time_s=picture.time_s,
+            source_time_s=picture.source_time_s,
+            elapsed_ns=round(picture.time_s * 1e9),
             filter_status=status,
             pixel_aspect=picture.pixel_aspect,
             spacing=picture.spacing,

@@ -28,7 +28,7 @@ class Reviewer:
         found = self.frames.seek(Setting(scan, seek.engine, seek.strength), seek.index, PATIENCE_S)
         if isinstance(found, int):
             return found
-        facts = {"index": found.index, "timeS": found.frame.facts.source_time_s}
+        facts = {"index": found.index, "timeS": (found.frame.facts.elapsed_ns or 0) / 1e9}
         return Packer().pack(found.frame, found.bits, True, facts)
 
     def export(self, scan: Scan, export: Export) -> bool:

@@ -71,5 +71,5 @@ class Clip(Recording):
             bits=facts.used_bits,
             pixel_aspect=facts.pixel_aspect,
             spacing=facts.spacing,
-            source_time_s=facts.source_time_s,
+            source_time_s=facts.scanner_time_s,
         )

@@ -64,6 +64,7 @@ class Packer:
                 # For calipers. A point belongs to the first whose box holds it, and the last is the whole frame.
                 "panels": frame.facts.spacing.covering(result.shape[1], result.shape[0]),
                 "number": frame.facts.tally.captured,
+                "scannerTimeS": frame.facts.scanner_time_s,
                 "applied": frame.facts.engine,
                 "filterStatus": frame.facts.filter_status,
                 **facts,

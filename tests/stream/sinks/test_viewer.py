@@ -60,7 +60,7 @@ def shared_run():
 def source(shared_run):
     """The scanner of the shared run, which idles between tests."""
     scanner, _ = shared_run
-    scanner.frame, scanner.pixel_mm = FRAME, None
+    scanner.frame, scanner.pixel_mm, scanner.time_s = FRAME, None, None
     yield scanner
     scanner.frame = None
 
@@ -117,6 +117,18 @@ def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(page, source):
     page.keyboard.press("Space")
     shows(page, source.frame)
     expect(page.locator("#frozen")).not_to_contain_text("Space")
+
+
+def test_the_scanner_s_time_is_that_of_the_frame_on_screen(page, source):
+    expect(page.locator("#scanner-time")).to_be_hidden()
+    source.time_s = 1011.375
+    expect(page.get_by_text("Scanner time 1011.375 s")).to_be_visible()
+    page.keyboard.press("Space")
+    source.time_s = 0
+    expect(page.locator("#place")).to_contain_text("frame")
+    expect(page.get_by_text("Scanner time 1011.375 s")).to_be_visible()
+    page.keyboard.press("Space")
+    expect(page.get_by_text("Scanner time 0.000 s")).to_be_visible()
 
 
 def test_each_control_sends_its_own_change_alone(watch):

@@ -138,7 +138,7 @@ def test_closing_the_terminal_loses_neither_frames_nor_statistics(tmp_path):
         os.close(terminal)
         os.close(its_other_end)
         live.send_signal(signal.SIGHUP)
-    assert live.wait(60) >= 0  # so it was not killed by the signal
+    assert live.wait(60) in (0, 120)  # the second is Python's, for a last line that the terminal did not take
     assert is_finished(tmp_path / "out.mkv")
     assert len(frames_of(tmp_path / "out.mkv")) == read_stats(tmp_path / "stats.json")["shown"]
 

@@ -164,6 +164,9 @@ export class Screen {
     byId("fit").setAttribute("aria-pressed", zoom.isFitted);
     byId("actual-size").setAttribute("aria-pressed", zoom.isActualSize);
     write(byId("zoom"), frame ? `${zoom.roundFactor}×` : "");
+    const scannerTime = frame?.scannerTimeS?.toFixed(3);
+    byId("scanner-time").hidden = !scannerTime;
+    write(byId("scanner-time"), scannerTime ? `Scanner time ${scannerTime} s` : "");
     if (!frame) return write(byId("format"), "");
     const { width, height, applied, filterStatus: status } = frame;
     this.tags.forEach((text, index) => write(byId("tags").children[index], text));
