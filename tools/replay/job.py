@@ -54,7 +54,11 @@ class ReplaySettings:
         settings = self.settings
         scanner = Path(settings.scanner) if settings.scanner else None
         known = Provenance.of(find_engine(settings.engine), scanner, parse_region(settings.region, settings.mask))
-        parts = [known.line(runtime, settings.strength, settings.temporal)]
+        return ", ".join([known.line(runtime, settings.strength, settings.temporal), *self.remarks()])
+
+    def remarks(self) -> list[str]:
+        """What the description adds to the engine's own provenance."""
+        parts = []
         if not self.deinterlace:
             parts.append("not deinterlaced")
         if self.echoes:
@@ -67,7 +71,7 @@ class ReplaySettings:
         if self.frames:
             last = self.frames.stop - 1 if self.frames.stop else "the last"
             parts.append(f"frames {self.frames.start} to {last}")
-        return ", ".join(parts)
+        return parts
 
 
 class ReplayResult(msgspec.Struct, frozen=True):
@@ -93,10 +97,12 @@ class Replayer:
         self._keep_tissue = keep_tissue
         engines = (order.settings.engine, *order.other_engines)
         self._despecklers = [replace(order.settings, engine=name).despeckler() for name in engines]
+        self._remarks = order.remarks()
 
     @property
     def description(self) -> str:
-        return self._order.description(self._despecklers[0].runtime_and_precision)
+        """Of the files as they were loaded. Weights, a scanner file or a mask may be replaced while a node runs."""
+        return ", ".join([self._despecklers[0].provenance, *self._remarks])
 
     def origin(self, recording: Recording) -> Origin:
         order = self._order

@@ -1,6 +1,9 @@
 import json
 import shutil
 
+import cv2
+import numpy as np
+import pydicom
 import pytest
 from running import refusal, succeed
 from samples import dicom, speckled
@@ -69,3 +72,22 @@ def test_one_file_is_refused_and_a_batch_skips_it_unless_the_user_insists(origin
     assert "--filter-again" in said
     skipped, _ = json.loads((tmp_path / "out" / "unspeckle-manifest.json").read_text())["files"]
     assert (skipped["outcome"], "despeckled already" in skipped["reason"]) == ("skipped", True)
+
+
+def test_the_uid_follows_the_mask_in_use_and_not_a_file_that_has_replaced_it(original, tmp_path):
+    def result_of(replayer):
+        replayer.to_file(open_recording(original), tmp_path / "result", ".dcm")
+        result = pydicom.dcmread(tmp_path / "result")
+        return result.SOPInstanceUID, result.PixelData
+
+    mask = np.full((64, 96), 255, np.uint8)
+    cv2.imwrite(tmp_path / "mask.png", mask)
+    order = ReplaySettings(Settings(mask=str(tmp_path / "mask.png")))
+    running = Replayer(order)
+    before = result_of(running)
+    mask[:, :48] = 0
+    cv2.imwrite(tmp_path / "mask.png", mask)
+    assert result_of(running) == before
+    restarted = result_of(Replayer(order))
+    assert restarted[0] != before[0]
+    assert restarted[1] != before[1]
