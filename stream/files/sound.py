@@ -35,6 +35,7 @@ class Sound:
                 self._tracks[stream.index] = output.add_stream(codec, _SAMPLES_PER_S), False
         self._packets = source.demux(*streams) if streams else iter(())
         self._reached_s = -math.inf
+        self._previous_dts: dict[int, int] = {}  # by source index
 
     def carry_until(self, time_s: float) -> None:
         """In step with the pictures, or the muxer would hold one of the two in memory."""
@@ -42,8 +43,12 @@ class Sound:
             if packet.pts is None or packet.dts is None or not packet.time_base:
                 continue
             shift = round(self._start_s / packet.time_base)
+            previous = self._previous_dts.get(packet.stream_index)
+            if previous is not None and packet.dts - shift <= previous:  # the clock starts again where files are joined
+                shift = packet.dts - previous - (packet.duration or 1)
             packet.pts -= shift
             packet.dts -= shift
+            self._previous_dts[packet.stream_index] = packet.dts
             self._reached_s = float(packet.pts * packet.time_base)
             if self._reached_s < -_LEAD_S:  # of frames that are left out
                 continue

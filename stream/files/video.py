@@ -156,11 +156,11 @@ class VideoFile(Recording):
     def _frames(self) -> Iterator[av.VideoFrame]:
         given = 0
         try:
-            for frame in self._watched_frames(DamageWatch(has_open_start=False)):
+            for frame in self._watched_frames(DamageWatch(self.path, has_open_start=False)):
                 yield frame
                 given += 1
         except OpenStartError:
-            yield from islice(self._watched_frames(DamageWatch(has_open_start=True)), given, None)
+            yield from islice(self._watched_frames(DamageWatch(self.path, has_open_start=True)), given, None)
 
     def _watched_frames(self, watch: DamageWatch) -> Iterator[av.VideoFrame]:
         with ExitStack() as stack:
@@ -184,6 +184,8 @@ class VideoFile(Recording):
             lacks_trailer = container.format.name == "gif" and not self._is_finished
             if watch.ends_abruptly or lacks_trailer:
                 self._notes.append("it has no proper end, so its recording may have been broken off")
+            if watch.joins:
+                self._notes.append(f"it is joined from {watch.joins + 1} parts, between which frames may be missing")
 
     def _from_first_key_frame(self, packets: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
         """A stream may have been joined at any point. What refers to frames from before that cannot be decoded."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import av
 from av.container import InputContainer
 
 from .ffmpeg_log import Complaint, listening
+from .transport_stream import count_joins
 
 _MATROSKA = "matroska,webm"
 _FULLY_INDEXED = ("avi", "mov,mp4,m4a,3gp,3g2,mj2")
@@ -29,11 +31,13 @@ class OpenStartError(Exception):
 class DamageWatch:
     """For one pass through one file. It raises ValueError."""
 
-    def __init__(self, *, has_open_start: bool) -> None:
+    def __init__(self, path: Path, *, has_open_start: bool) -> None:
+        self._path = path
         self._has_open_start = has_open_start
         self._decoded_packets = 0
         self._errors: dict[str, str] = {}  # by the part of FFmpeg that gave them
         self.ends_abruptly = False  # as a recording does that a crash broke off. It plays as far as it goes.
+        self.joins = 0  # of transport streams that were put end to end
 
     @property
     def decoder_options(self) -> dict[str, Any]:
@@ -62,6 +66,7 @@ class DamageWatch:
         listed = sum(entry.size > 0 for entry in stream.index_entries) if name in _FULLY_INDEXED else 0
         packets = container.demux()
         read = 0
+        corrupt = 0
         while True:
             with self._listening():
                 packet = next(packets, None)
@@ -69,16 +74,20 @@ class DamageWatch:
                 raise ValueError(self._errors[name])
             if packet is None:
                 break
-            if packet.stream is stream:
-                read += packet.size > 0
-                yield packet
+            if packet.stream is not stream:
+                continue
+            corrupt += packet.is_corrupt
+            if packet.is_corrupt and name == "mpegts" and not self.joins:
+                self.joins = count_joins(self._path, stream.id)
+            if corrupt > self.joins:
+                raise ValueError("a packet is incomplete")
+            read += packet.size > 0
+            yield packet
         if read < listed and must_be_whole:
             raise ValueError(f"it has {read} of the {listed} frames in its index")
         self.ends_abruptly = _MATROSKA in self._errors
 
     def decoded(self, stream: av.VideoStream, packet: "av.Packet[Any]") -> list[av.VideoFrame]:
-        if packet.is_corrupt:
-            raise ValueError("a packet is incomplete")
         self._decoded_packets += 1
         harmless = _FORGETTING_FAILED if self._decoded_packets <= _OPEN_START_PACKETS else None
         try:

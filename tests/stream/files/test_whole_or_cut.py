@@ -148,6 +148,25 @@ def test_a_stream_that_was_joined_between_key_frames(tmp_path, name, codec, opti
         assert_fails(path)
 
 
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_transport_streams_end_to_end_are_one_cine_but_lost_packets_are_damage(tmp_path, codec):
+    parts = [save_video(tmp_path / f"{count}.ts", GREY[:count], codec, audio=True) for count in (7, 12, 9)]
+    first, second, third = (part.read_bytes() for part in parts)
+    (path := tmp_path / "joined.ts").write_bytes(first + second + third)
+    assert np.array_equal(frames_of(path), np.concatenate([frames_of(part) for part in parts]))
+    assert "joined from" in note_of(path, tmp_path / "b.mp4")
+    with av.open(tmp_path / "b.mp4") as container:
+        video, sound = (float(stream.duration * stream.time_base) for stream in container.streams)
+    assert video == pytest.approx(28 / 25)
+    assert sound >= video
+
+    packets = [second[at : at + 188] for at in range(0, len(second), 188)]
+    of_video = [index for index, packet in enumerate(packets) if packet[1] & 0x1F == 1 and packet[2] == 0]
+    for lost in of_video[1::3] + of_video[-1:]:
+        path.write_bytes(b"".join([first, *packets[:lost], *packets[lost + 1 :], third]))
+        assert_fails(path)
+
+
 JPEGS = [cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_RST_INTERVAL, 2])[1].tobytes() for frame in GREY]
 
 
