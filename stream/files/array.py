@@ -10,7 +10,9 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import check_size
 from .contract import NotAScanError, Origin, Picture, damaged
 from .meanings import Numbers
-from .numeric import NumericRecording, frames_to_store
+from .numeric import NumericRecording, frames_to_store, has_wrong_axis_order
+
+_FEWEST_BEAMS = 8
 
 
 class ArrayFile(NumericRecording):
@@ -55,7 +57,20 @@ class ArrayFile(NumericRecording):
                     f"{self.path} holds several arrays, end to end", "save them as one, with numpy.stack"
                 )
 
+    def _check_axis_order(self) -> None:
+        """MATLAB puts the frames last. Echoes may truly be narrow, if the user says that they are echoes."""
+        if self.is_still:
+            return
+        count, height, width = self._mapped().shape[:3]
+        if has_wrong_axis_order(width, height, count) and not (self.said_echoes and width >= _FEWEST_BEAMS):
+            raise UnspeckleError(
+                f"{self.path} is {count}×{height}×{width}, so its last axis seems to count frames or channels",
+                "save it as (frame, down, across), without alpha and with IQ as complex numbers, "
+                "or add --echoes if that axis counts beams",
+            )
+
     def stored_frames(self) -> Iterator[Numbers]:
+        self._check_axis_order()
         for index in range(self.frame_count or 1):
             array = self._mapped()  # anew for each frame, or every page read would stay in our memory
             frame = array if self.is_still else array[index]

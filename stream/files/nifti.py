@@ -23,7 +23,7 @@ from ...engines.pixels.arrays import check_size
 from .contract import damaged
 from .kinds import GZIP_START
 from .meanings import Numbers
-from .numeric import RAS_TO_LPS, NumericRecording, Placement
+from .numeric import RAS_TO_LPS, NumericRecording, Placement, has_wrong_axis_order
 
 # It tells of each quirk in a header that it mends. What matters is raised as an error too.
 warnings.filterwarnings("ignore", module="nibabel")
@@ -33,7 +33,6 @@ RGB = np.dtype([("R", "u1"), ("G", "u1"), ("B", "u1")])
 COMMENT_CODE = 6  # of an extension that holds plain text
 _MILLIMETRES_IN = {"meter": 1000.0, "micron": 0.001}
 _SECONDS_IN = {"sec": 1.0, "unknown": 1.0, "msec": 1e-3, "usec": 1e-6}
-_NARROWEST_SCAN = 64  # pixels
 
 
 class NiftiFile(NumericRecording):
@@ -87,7 +86,7 @@ class NiftiFile(NumericRecording):
             raise UnspeckleError(f"{path} has several values for each voxel", "save its B-mode alone, or as RGB24")
         if slices > 1 and sizes[3] > 1:
             raise UnspeckleError(f"{path} is a sequence of volumes, which unspeckle does not read; save each by itself")
-        if self._width < _NARROWEST_SCAN and 2 * self._width <= min(self._height, slices):
+        if has_wrong_axis_order(self._width, self._height, slices):
             raise UnspeckleError(
                 f"{path} is {self._width}×{self._height}×{slices}, so its first axis seems to count the frames",
                 "save it as (across, down, frame), which is array.T for NumPy's (frame, down, across)",

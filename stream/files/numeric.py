@@ -14,6 +14,7 @@ from .contract import ASSUMED_FPS, Origin, Picture, Recording, aspect_of, of_one
 from .meanings import Echoes, Meaning, Numbers, UnclearError, meaning_of
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])  # and back. ITK's space is LPS, and that of Slicer and NIfTI is RAS.
+_NARROWEST_SCAN = 64  # pixels
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class NumericRecording(Recording):
                 source_time_s=source_time_s,
                 numbers=numbers,
             )
+
+
+def has_wrong_axis_order(width: int, height: int, frames: int) -> bool:
+    """Many frames that are all very narrow are no scan. The short axis counts the frames, or channels."""
+    return width < _NARROWEST_SCAN and 2 * width <= min(height, frames)
 
 
 def frames_to_store(pictures: Iterable[Picture], origin: Origin) -> Iterator[tuple[Picture, Numbers]]:

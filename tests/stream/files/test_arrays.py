@@ -248,3 +248,16 @@ def test_a_damaged_nifti_header_is_refused_or_read(tmp_path_factory, changes):
     (path := tmp_path_factory.getbasetemp() / "damaged.nii.gz").write_bytes(gzip.compress(content))
     with suppress(UnspeckleError):
         assert len(frames_of(replayed(path, path.with_name("copy.nii")))) == open_recording(path).frame_count
+
+
+@pytest.mark.parametrize(("last", "dtype"), [(20, np.uint8), (20, np.complex64), (4, np.uint8), (2, np.float32)])
+def test_npy_with_frames_or_channels_last_is_refused_unless_they_are_said_to_be_beams(tmp_path, last, dtype):
+    np.save(path := tmp_path / "a.npy", np.ones((48, 64, last), dtype))
+    with pytest.raises(UnspeckleError, match="last axis"):
+        frames_of(path)
+    pictures = open_recording(path, echoes=True).pictures()
+    if last == 20:
+        assert next(pictures).pixels.shape == (64, 20)
+    else:
+        with pytest.raises(UnspeckleError, match="last axis"):
+            next(pictures)

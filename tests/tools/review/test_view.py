@@ -17,7 +17,7 @@ from running import eventually, refusal, succeed
 from samples import dicom, frames_of, save_video, speckled
 from viewers import TABLET, cut_off, export, measure, place_on_page, serving, snapshot, tab_on
 
-from unspeckle import Despeckler
+from unspeckle import Despeckler, b_mode
 
 TALL = speckled(140, 160)
 CINE = np.array([TALL[row : row + 96] for row in range(12)])
@@ -346,3 +346,12 @@ def test_an_export_leaves_nothing_behind_and_a_tab_reloads_for_another_folder(br
 def test_refusals(tmp_path):
     assert "no scans" in refusal("view", tmp_path)
     assert "does not exist" in refusal("view", tmp_path / "a.mp4")
+
+
+def test_an_envelope_is_reviewed_as_b_mode_if_the_user_says_so(browser, tmp_path):
+    np.save(tmp_path / "a.npy", envelope := np.random.default_rng(0).rayleigh(0.1, (96, 128)).astype(np.float32))
+    with (
+        serving("view", tmp_path / "a.npy", "--echoes", "--engine=none") as process,
+        tab_on(browser, process.url) as page,
+    ):
+        shows(page, b_mode(envelope))
