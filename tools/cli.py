@@ -25,7 +25,7 @@ EXIT_INTERRUPTED = 130  # as a shell reports Ctrl-C
 COMMANDS = {
     "live": "Despeckle a live source or a recording, and show it.",
     "replay": "Despeckle every frame of a file or a folder.",
-    "node": "Receive DICOM, despeckle it, and send it on to a PACS.",
+    "node": "Receive DICOM, and send a PACS the despeckled results only.",
     "view": "Review a file or a folder in the browser, frame by frame.",
     "profile": "Show where the latency goes, and whether it is within the budget.",
     "acquire": "Run only the stage that publishes a source's frames.",

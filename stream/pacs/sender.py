@@ -25,7 +25,7 @@ from .peers import Destination
 CONNECT_TIMEOUT_S = 10
 _FALLBACKS = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 _ALREADY_STORED = 0x0111  # "duplicate SOP instance", which a resend is meant to be
-_PACKETS_AHEAD = 64
+_BYTES_AHEAD = 2 * PACKET_BYTES  # few, as the time in which the receiver must answer runs while they leave
 _FRAGMENT_HEAD_BYTES = 6
 _MORE_DATA = b"\x00"
 _LAST_DATA = b"\x02"
@@ -185,7 +185,7 @@ def _streaming(association: Association, chunks: Iterable[bytes]) -> Iterator[No
             yield from command_packets(context_id, most_bytes)
             length = min(most_bytes or PACKET_BYTES, PACKET_BYTES) - _FRAGMENT_HEAD_BYTES  # 0 stands for any length
             for fragment in _fragments(chunks, length - length % 2):
-                if not _wait_for_room(association):
+                if not _wait_for_room(association, _BYTES_AHEAD // length):
                     return
                 packet = P_DATA()
                 packet.presentation_data_value_list.append((context_id, fragment))
@@ -211,8 +211,8 @@ def _fragments(chunks: Iterable[bytes], length: int) -> Iterator[bytes]:
     yield _LAST_DATA + waiting
 
 
-def _wait_for_room(association: Association) -> bool:
+def _wait_for_room(association: Association, most_packets: int) -> bool:
     """False if the connection is lost."""
-    while association.dul.is_alive() and association.dul.to_provider_queue.qsize() > _PACKETS_AHEAD:
+    while association.dul.is_alive() and association.dul.to_provider_queue.qsize() > most_packets:
         time.sleep(0.001)
     return association.dul.is_alive()

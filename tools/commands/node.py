@@ -74,8 +74,10 @@ def node(
 
 def _check_not_itself(listener: Listener, destination: Destination) -> None:
     """It would pass over its own results, and so lose every one."""
-    hosts = {"127.0.0.1" if host == "localhost" else host for host in (listener.host, destination.host)}
-    if destination.port == listener.port and len(hosts) == 1:
+    own_names = {listener.host}
+    if listener.host in ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::"):
+        own_names |= {"localhost", "127.0.0.1", "::1"}
+    if destination.port == listener.port and destination.host in own_names:
         raise UnspeckleError(f"{destination} is the node itself", "give --send the address of the PACS")
 
 

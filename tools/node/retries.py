@@ -36,12 +36,12 @@ class Retries:
         """Those that are due. What has failed goes last, so that it holds up nothing else."""
         return sorted(filter(self.is_due, files), key=self.count)
 
-    def postpone(self, what: Hashable, message: str) -> None:
+    def postpone(self, what: Hashable, message: str, least_pause_s: float = 0) -> None:
         """Logs the message if it is new, so that a day's outage takes one line."""
         count = self.count(what)
         if not count or message != self._failures[what].message:
             log.warning("%s; trying again", message)
-        pause_s = PAUSES_S[min(count, len(PAUSES_S) - 1)]
+        pause_s = max(least_pause_s, PAUSES_S[min(count, len(PAUSES_S) - 1)])
         self._failures[what] = _Failure(count + 1, message, self._clock() + pause_s)
 
     def forget(self, what: Hashable) -> None:

@@ -14,6 +14,9 @@ from .spool import Spool, objects_in
 log = logging.getLogger(__name__)
 
 _RECEIVER = "the receiver"  # among the retries, beside the files
+# A receiver that takes other objects, and still refuses one this often, is not down. It will hardly take that one soon.
+MOST_QUICK_RETRIES = 20
+LONG_PAUSE_S = 600
 
 
 class SendQueue:
@@ -22,6 +25,8 @@ class SendQueue:
         self._sender = sender
         self._retries = Retries(clock)
         self._stopping = threading.Event()
+        self._refused: set[Path] = set()
+        self._overtaken: dict[Path, int] = {}  # those that another has passed, and how often they were refused since
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -61,7 +66,8 @@ class SendQueue:
             self._sender.send(file)
             file.unlink()
         except UnreachableError as error:
-            self._postpone(_RECEIVER, str(error))
+            if not self._stopping.is_set():  # or the failure was our own interruption
+                self._retries.postpone(_RECEIVER, str(error))
         except NotStoredError as error:
             self._postpone(file, f"{file.name}: not delivered, as {error}")
         except Exception as error:  # one file must not end the sending, and a library's words may quote a field
@@ -69,8 +75,19 @@ class SendQueue:
         else:
             self._retries.forget(_RECEIVER)
             self._retries.forget(file)
+            self._overtaken.pop(file, None)
+            self._refused.discard(file)
+            for refused in self._refused:
+                self._overtaken.setdefault(refused, 0)
             log.info("%s: delivered to %s", file.name, self._sender.destination)
 
-    def _postpone(self, what: Path | str, message: str) -> None:
-        if not self._stopping.is_set():  # or the failure was our own interruption
-            self._retries.postpone(what, message)
+    def _postpone(self, file: Path, message: str) -> None:
+        if self._stopping.is_set():
+            return
+        self._refused.add(file)
+        if file in self._overtaken:
+            self._overtaken[file] += 1
+        if self._overtaken.get(file, 0) > MOST_QUICK_RETRIES:
+            self._retries.postpone(file, f"{message}, although others get through", LONG_PAUSE_S)
+        else:
+            self._retries.postpone(file, message)

@@ -111,7 +111,7 @@ class _RememberingContext(SpawnContext):
         return self.process
 
 
-class _LocalRunner:
+class LocalRunner:
     """A pool of one process. A crash breaks a whole pool, and so a codec that crashes costs one file."""
 
     def __init__(self, order: ReplaySettings) -> None:
@@ -138,17 +138,20 @@ class _LocalRunner:
             status = self._context.process.exitcode
             return Entry.failed(f"{source}: its process died with status {status}; run again", "crash")
 
-    def close(self) -> None:
-        """Does not wait for a file that is under way."""
+    def kill(self) -> None:
+        """A file that is under way ends as a crash, and the next gets a new process."""
         process = self._context.process
         if process and process.is_alive():
             process.kill()
+
+    def close(self) -> None:
+        self.kill()
         self._pool.shutdown()
 
 
 @contextmanager
-def local_runners(order: ReplaySettings, count: int) -> Iterator[Sequence[FileRunner]]:
+def local_runners(order: ReplaySettings, count: int) -> Iterator[Sequence[LocalRunner]]:
     cores_each = max(1, (os.cpu_count() or 1) // count)
     order = replace(order, settings=replace(order.settings, threads=order.settings.threads or cores_each))
     with ExitStack() as stack:
-        yield [stack.enter_context(closing(_LocalRunner(order))) for _ in range(count)]
+        yield [stack.enter_context(closing(LocalRunner(order))) for _ in range(count)]

@@ -165,6 +165,7 @@ def test_between_dcmtk_and_an_orthanc_that_forwards_everything(start, spawn, hos
     [
         ("", "add --send"),
         ("--send PACS@127.0.0.1:11112", "the node itself"),
+        ("--send PACS@localhost:11112 --host 0.0.0.0 --accept-from UNSPECKLE --allow-unencrypted", "the node itself"),
         ("--send PACS@10.77.0.2:104", "add --send-ca for TLS, or --allow-unencrypted"),
         ("--send PACS@127.0.0.1:104 --host 10.77.0.1 --accept-from A", "add --tls-cert"),
         ("--send PACS@127.0.0.1:104 --host 10.77.0.1 --allow-unencrypted", "--accept-from"),
