@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -33,10 +33,13 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
     first, sample = next(frames)
     stored = np.dtype("<f4") if sample.dtype == np.float16 else sample.dtype.newbyteorder("<")
     times_s: list[float] = []
+    scanner_times_s: list[float] = []
 
     def frames_as_bytes() -> Iterator[bytes]:
         for picture, numbers in chain([(first, sample)], frames):
             times_s.append(picture.time_s)
+            if picture.source_time_s is not None:
+                scanner_times_s.append(picture.source_time_s)
             yield numbers.astype(stored, copy=False).tobytes()
 
     chunks = frames_as_bytes()
@@ -52,7 +55,8 @@ def write(path: Path, suffix: str, pictures: Iterator[Picture], origin: Origin) 
         if template:
             lines, sizes = _kept_header(template.header, sample)
         else:
-            lines, sizes = _new_header(suffix, sample, placement_to_store(first, origin), origin, times_s)
+            stamps_s = _timestamps(times_s, scanner_times_s)
+            lines, sizes = _new_header(suffix, sample, placement_to_store(first, origin), origin, stamps_s)
         description = origin.description.encode("ascii", "replace").decode().replace("\n", " ")
         mha_names, nrrd_names = TYPE_NAMES[f"{stored.kind}{stored.itemsize}"]
         if suffix == ".nrrd":
@@ -112,6 +116,12 @@ def _new_header(
     elif list(placement.steps) != [1, 1, 1]:
         lines.append(f"spacings: {_listed([np.nan, *placement.steps] if is_colour else placement.steps)}")
     return lines + [f"{NRRD_NAMES.get(key, key)}:={value}" for key, value in fields.items()], sizes
+
+
+def _timestamps(times_s: list[float], scanner_times_s: list[float]) -> list[float]:
+    """The scanner's own, which a tracker's can be matched to, unless a frame has none or that clock was set back."""
+    is_rising = all(earlier < later for earlier, later in pairwise(scanner_times_s))
+    return scanner_times_s if len(scanner_times_s) == len(times_s) and is_rising else times_s
 
 
 def _listed(numbers: Iterable[float], separator: str = " ") -> str:

@@ -147,6 +147,20 @@ def test_a_recording_has_each_frame_s_size_and_time(tmp_path, name):
     assert read() == [unknown] * 4
 
 
+@pytest.mark.parametrize(
+    ("given_s", "written_s"),
+    [([1011.375, 1011.5, 1012], [1011.375, 1011.5, 1012]), ([5, None, 6], [0, 0.1, 0.2]), ([5, 6, 1], [0, 0.1, 0.2])],
+)
+def test_a_sequence_made_from_a_recording_has_the_scanner_s_time_if_that_is_whole(tmp_path, given_s, written_s):
+    recorder = Recorder(tmp_path / "raw.mkv")
+    for index, time_s in enumerate(given_s):
+        recorder.add(Frame(FRAME, Facts(Tally(1, index + 1), index * 10**8, source_time_s=time_s)))
+    recorder.close()
+    source = open_recording(tmp_path / "raw.mkv")
+    write_recording(tmp_path / "out.mha", ".mha", source.pictures(), Origin(source))
+    assert [each.source_time_s for each in open_recording(tmp_path / "out.mha").pictures()] == written_s
+
+
 @pytest.mark.parametrize("pixel_mm", [0, -1, 200, np.nan, "fine", (0.1, 0.2, 0.3), (0.001, 1)])
 def test_a_publisher_refuses_a_senseless_size(pixel_mm):
     with Publisher("tcp://127.0.0.1:*") as publisher, pytest.raises(UnspeckleError, match="pixel_mm must be"):
