@@ -30,6 +30,7 @@ TABLES = {
     "temporal": picture.temporal,
     "calibration": picture.calibration,
     "masks": picture.masks,
+    "real-screens": picture.real_screen_masks,
     "strips": picture.strips,
     "conversion": conversion.order,
     "conversion-speed": conversion.speed,
@@ -43,7 +44,7 @@ TABLES = {
 }
 NEEDS = {
     **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),
-    **dict.fromkeys(("stills", "roads", "conversion-speed"), "UNSPECKLE_DATA"),
+    **dict.fromkeys(("stills", "roads", "conversion-speed", "real-screens"), "UNSPECKLE_DATA"),
     **dict.fromkeys(("screens", "masks", "strips", "conversion", "live", "glass"), "UNSPECKLE_DATA"),
 }
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from footage import real
+from real_screens import FORMS, real_screens
 from running import COMMAND
 from scanners import save_clip, scenes
 from screens import compose, score
@@ -100,6 +101,22 @@ def masks():
     for name, source in (("Simulated", ()), ("Real", scans)):
         *shares, outside = score(Despeckler(), (compose(1000 + seed, source) for seed in range(60)))
         yield name, *(f"{share:.2%}" for share in shares), outside
+
+
+def real_screen_masks():
+    yield "Form", "Screens", "With under 98% of the tissue filtered", "Tissue filtered", "Furniture", "Strips"
+    despeckle, screens = Despeckler(), list(real_screens(real()))
+    for form in FORMS:
+        shown = [screen.in_form(form) for screen in screens]
+        tissue, furniture, strip = np.transpose([each.score(despeckle.tissue(each.frame)) for each in shown])
+        yield (
+            form,
+            len(shown),
+            (tissue < 0.98).sum(),
+            f"{tissue.mean():.2%}",
+            f"{furniture.mean():.2%}",
+            f"{strip.max():.2%}",
+        )
 
 
 def strips():

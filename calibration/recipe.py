@@ -114,7 +114,7 @@ class OverlayRecipe(Schedule, frozen=True, tag="overlays"):
     dark_share: Share = 0.0
 
 
-class StripRecipe(Schedule, frozen=True, tag="strips"):
+class LayoutRecipe(Schedule, frozen=True, tag="layout"):
     widths: tuple[Count, Count, Count]
     screens: Count
     miss_cost: Weight
@@ -170,7 +170,7 @@ Recipe = (
     | DistillationRecipe
     | LprnnRecipe
     | OverlayRecipe
-    | StripRecipe
+    | LayoutRecipe
 )
 
 

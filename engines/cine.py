@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from .loading.engine import LoadedEngine
-from .masks.layout import MOST_MENDINGS, mended
 from .masks.mask import Mask, Reading
 from .masks.reading import MaskReader
 from .masks.regions import Box, DeclaredRegion, Region
@@ -18,7 +17,7 @@ from .pixels.floats import as_integers, like
 from .pixels.luma import luma_of
 from .pixels.scale import ScaleTracker
 from .runtimes.backend import Backend
-from .runtimes.contract import Draft, Geometry, Job, Session
+from .runtimes.contract import Geometry, Job, Session
 from .runtimes.cpu import CpuSession
 from .scanner.fit import FitTracker
 from .step import Step
@@ -131,8 +130,7 @@ class Cine:
         if (job := self._job_for(frame, declared_bits, engine)) is None:
             return None
         masks_only = CpuSession(self._trackers.masks, engine.overlays, None, job.geometry(), wait=True)
-        job, _ = self._start_and_mend(masks_only, job)
-        self._trackers.screen.search_if_due(frame, job.bits, engine.strips, in_parallel=False)
+        self._trackers.screen.search_if_due(frame, job.bits, engine.layouts, in_parallel=False)
         return masks_only.read(job)
 
     def fork(self, despeckler: EngineWithSettings) -> "Cine":
@@ -153,13 +151,14 @@ class Cine:
 
         job = replace(job, strength=given.strength, may_use_past=may_use_past and not job.is_cut, end_stage=end_stage)
         first_key = self._key_for(job, engine)
-        job, draft = self._start_and_mend(self._session_for(first_key, engine), job)
+        draft = self._session_for(first_key, engine).start(job)
+        job = replace(job, mask=draft.mask)
         self._check_scale_and_scanner(job, draft.mask, engine)
         key = self._key_for(job, engine)
         if key != first_key:
             draft = self._session_for(key, engine).start(job)
         result = draft.finish()
-        self._trackers.screen.search_if_due(job.frame, job.bits, engine.strips, in_parallel=engine.threads != 1)
+        self._trackers.screen.search_if_due(job.frame, job.bits, engine.layouts, in_parallel=engine.threads != 1)
         return Step(result.pixels, result.runtime, result.mask, key.geometry, stamps_ns=stamps_ns)
 
     def _job_for(self, frame: Pixels, declared_bits: int | None, engine: LoadedEngine) -> Job | None:
@@ -169,23 +168,11 @@ class Cine:
             self._trackers = _Trackers(size, LayoutTracker(size, self.despeckler.region, self.declared))
             self._session = None
         bits = self._trackers.depth.follow(frame, declared_bits)
-        layout = self._trackers.screen.follow(frame, bits, engine.strips)
+        layout = self._trackers.screen.follow(frame, bits, engine.layouts)
         if layout is None:
             self._trackers.masks.forget()
             return None
         return Job(frame, layout, bits, is_cut=self._trackers.screen.is_cut)
-
-    def _start_and_mend(self, session: Session, job: Job) -> tuple[Job, Draft]:
-        """Starts the frame again while its masks show that the layout does not fit. The job comes back with both."""
-        draft = session.start(job)
-        for _ in range(MOST_MENDINGS):
-            layout = mended(job.layout, draft.mask.counts, job.frame, job.bits)
-            if layout is job.layout:
-                break
-            job = replace(job, layout=layout)
-            draft = session.start(job)
-        self._trackers.screen.keep(job.layout, draft.mask.counts)
-        return replace(job, mask=draft.mask), draft
 
     def _check_scale_and_scanner(self, job: Job, mask: Mask, engine: LoadedEngine) -> None:
         """Both look only now and then. Either may call for another session."""

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..catalogue import DEFAULT_ENGINE, ENGINES, Engine
 from ..errors import DamagedNetworkError, UnspeckleError
+from ..masks.cells import LayoutNetwork
 from ..masks.overlays import OverlayNetwork
 from ..masks.reading import MaskReader
-from ..masks.strips import StripNetwork
 from ..runtimes.backend import Backend, open_backend
 from ..runtimes.contract import Geometry, Session
 from ..runtimes.cpu import CpuSession
@@ -35,7 +35,7 @@ class LoadedEngine:
         elif self.scanner:
             log.info("The scanner file holds no adapted %s, so that runs as it is", engine.name)
         self.overlays = OverlayNetwork(threads)
-        self.strips = StripNetwork()
+        self.layouts = LayoutNetwork()
         self.lock = threading.Lock()  # the networks reuse their buffers
         self._is_shipped = engine in ENGINES.values()
         self._reported_misfit: str | None = None

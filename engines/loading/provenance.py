@@ -12,7 +12,7 @@ from ..masks.regions import Region
 from ..scanner.file import read_scanner
 from ..storage.cache import digest
 
-MASK_NETWORKS = ("overlays.onnx", "strips.onnx")
+MASK_NETWORKS = ("overlays.onnx", "layout.onnx")
 
 
 @dataclass(frozen=True)

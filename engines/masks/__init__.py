@@ -1,1 +1,1 @@
-"""Tells tissue from the rest of a scanner's screen. `screen.ScreenReader` is the way in."""
+"""Tells tissue from the rest of a scanner's screen. `screen.LayoutTracker` is the way in."""

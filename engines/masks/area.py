@@ -1,167 +1,106 @@
-"""Finds the B-mode area, on a grid of cells. Speckle varies both ways; panels, bars and margins do not."""
+"""The image area: a solid shape of cells, whose border is then placed to the pixel."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import math
 
 import cv2
 import numpy as np
 
-from ..pixels.arrays import Pixels
-from .regions import Box, DeclaredRegion
+from ..pixels.arrays import Floats, Pixels
+from .cells import GRID
 
-CELL = 8
-CLEAR_TEXTURE, FAINT_TEXTURE = 0.5, 0.14  # shares of a cell's pixels
-B_MODE_GRAIN = (0.25, 0.95)  # steps across over steps down
-MEMORY_FRAMES = 90  # some heartbeats, in each of which parts of the picture go dark
-FLUID_GREY = 60  # the brightest noise in it
-DARK_GREY, GENTLE_STEP = 70, 40
-MINOR_SHARE = 0.08  # of the largest area: below that it is a thumbnail or a logo
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
-
-
-def _cells(plane: Pixels) -> Pixels:
-    """The mean of a half-size plane over each cell."""
-    size = (plane.shape[1] * 2 // CELL, plane.shape[0] * 2 // CELL)
-    return np.asarray(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), np.float32)
+SURE, SURELY_NOT, GONE = 0.9, 0.1, 0.06  # shares of a cell
+GAP_SHARE, GAP_LENGTH = 0.03, 0.4  # a column with so much less B-mode, over such a share of the area's height
+FEWEST_CELLS = 30  # in a view
+FEWEST_LOST_CELLS = 6  # for the layout to count as changed
+BAND_PX = 3  # the least width of the band in which the border is placed
+SHORTEST_RUN_PX = 7  # of one grey, beyond a cell's length, that is taken for the ground
+DARKEST_LIT, LIT_REACH_PX = 16, 4
+# A pixel's depth into the area. It runs evenly from 0 outside to 255 where all is tissue.
+_OUTERMOST, _MIDDLE, _SOLID = 64, 128, 234
 
 
-def _share_above(plane: Pixels, level: int) -> Pixels:
-    return np.asarray(cv2.blur(_cells(cv2.threshold(plane, level, 255, cv2.THRESH_BINARY)[1]), (3, 3))) / 255
+def solid_cells(b_mode: Floats, before: Pixels) -> Pixels:
+    """True in the area. Doubt makes no hole in it and no island beside it, and takes back no cell from `before`."""
+    cells = (b_mode > 0.5) | (before & (b_mode > SURELY_NOT))
+    cells = _patches_with(cells, (b_mode > SURE) | before, FEWEST_CELLS)
+    return np.asarray(~_patches_with(~cells, b_mode < SURELY_NOT, 1))
 
 
-def _opened(cells: Pixels) -> Pixels:
-    """Without what is thinner than a line of text."""
-    return np.asarray(cv2.morphologyEx(cells.astype(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS), bool)
+def _patches_with(cells: Pixels, sure: Pixels, fewest: int) -> Pixels:
+    """The patches that hold a sure cell, and at least so many in all."""
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8), connectivity=4)
+    is_kept = np.bincount(labels[cells & sure], minlength=count) > 0
+    return np.asarray((is_kept & (statistics[:, cv2.CC_STAT_AREA] >= fewest))[labels.astype(int)])
 
 
-def _eroded(cells: Pixels, times: int) -> Pixels:
-    return np.asarray(cv2.erode(cells.astype(np.uint8), _NEIGHBOURS, iterations=times), bool)
+def to_the_pixel(cells: Pixels, b_mode: Floats, luma: Pixels, before: Pixels | None) -> Pixels:
+    """255 in the area, on the whole frame. In a band along its border, all is tissue that is not the screen's ground.
+
+    What was tissue there `before` stays so, as dark tissue at times has the ground's own grey.
+    """
+    height, width = luma.shape
+    depth = cv2.resize(_depth_of(cells, b_mode, height, width), (width, height))
+    inside = _above(depth, _OUTERMOST)
+    run_px = SHORTEST_RUN_PX + max(height, width) // GRID
+    near = _around(inside, run_px)
+    ground = ground_of(luma[near], ~_above(depth[near], _MIDDLE), run_px) & ~_above(depth[near], _SOLID)
+    if before is not None:
+        ground &= ~before[near]
+    inside[near] &= ~ground
+    return inside
 
 
-def _covered(boxes: Iterable[Box], shape: tuple[int, ...]) -> Pixels:
-    cells = np.zeros(shape, bool)
-    for x, y, width, height in (box.within(shape[1] * CELL, shape[0] * CELL) for box in boxes):
-        cells[round(y / CELL) : round((y + height) / CELL), round(x / CELL) : round((x + width) / CELL)] = True
-    return cells
+def steadied(inside: Pixels, before: Pixels, luma: Pixels) -> Pixels:
+    """The area as it was, with what it has gained around lit pixels, and less what it has lost near any.
+
+    Where all is black the network can only guess, and a codec's ripples come and go.
+    """
+    near = _around(cv2.absdiff(inside, before), LIT_REACH_PX)
+    gained, lost = cv2.subtract(inside[near], before[near]), cv2.subtract(before[near], inside[near])
+    is_lit, reach = _above(luma[near], DARKEST_LIT), np.ones((2 * LIT_REACH_PX + 1,) * 2, np.uint8)
+    result = before.copy()
+    result[near] |= cv2.min(gained, cv2.dilate(cv2.min(gained, is_lit), reach))
+    result[near] ^= cv2.min(lost, cv2.dilate(is_lit, reach))
+    return result
 
 
-def as_pixels(cells: Pixels, box: Box) -> Pixels:
-    top, left = box.y // CELL, box.x // CELL
-    part = cells[top : -(-(box.y + box.height) // CELL), left : -(-(box.x + box.width) // CELL)]
-    # Many times faster than OpenCV's nearest-neighbour resize: a wide integer of equal bytes for each cell.
-    whole: Pixels = (part * np.uint64(2**64 - 1)).view(np.uint8).repeat(CELL, 0)
-    return np.ascontiguousarray(whole[box._replace(x=box.x % CELL, y=box.y % CELL).slices])
+def has_shrunk(before: Pixels, b_mode: Floats) -> bool:
+    return bool(np.count_nonzero(before & (b_mode < GONE)) >= FEWEST_LOST_CELLS)
 
 
-class Cells(NamedTuple):
-    area: Pixels
-    speckled: Pixels  # through and through
-    smooth: Pixels  # has runs of one grey by chance: fluid, and speckle that is clipped, enlarged or compressed
+def _around(mask: Pixels, margin: int) -> tuple[slice, slice]:
+    x, y, width, height = cv2.boundingRect(mask)
+    return np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
 
 
-class AreaFinder:
-    """For one cine at one frame size."""
-
-    def __init__(self, hints: Sequence[DeclaredRegion]) -> None:
-        self._hints = [hint.box for hint in hints if hint.is_tissue]
-        self._previous: Pixels | None = None
-        self._memory: Pixels | None = None  # frames for which each cell still counts as tissue
-        self._sweep_frames: Pixels = np.zeros((1, 1), np.int16)  # and as a strip, by its grain alone
-
-    def find(self, luma: Pixels, strips: Sequence[Box], frames_since: int) -> Cells:
-        height, width = luma.shape
-        padded = cv2.copyMakeBorder(luma, 0, -height % CELL + 2, 0, -width % CELL + 2, cv2.BORDER_REFLECT_101)
-        half = padded[::2].view(np.uint16).astype(np.uint8)  # every other pixel, quickly
-        small = half[:-1, :-1]
-        across, down = cv2.absdiff(small, half[:-1, 1:]), cv2.absdiff(small, half[1:, :-1])
-        texture = _share_above(cv2.min(across, down), 0)
-        # Compression gives lettering texture too, but it stays sharp strokes on a plain ground.
-        raised = _share_above(cv2.subtract(small, cv2.erode(small, np.ones((5, 5), np.uint8))), 10)
-        lettering = (_share_above(across, 60) > 0.06) & (raised < 0.6)
-        evidence = texture
-        if self._previous is not None:
-            evidence = np.maximum(texture, np.minimum(2 * texture, _share_above(cv2.absdiff(small, self._previous), 1)))
-        self._previous = small
-
-        declared = _covered(self._hints, texture.shape)
-        clear = _opened((evidence > np.where(declared, 2 * FAINT_TEXTURE, CLEAR_TEXTURE)) & ~lettering)
-        faint = _opened((evidence > FAINT_TEXTURE) & ~lettering)
-        if not clear.any():
-            clear = _opened((evidence > 2 * FAINT_TEXTURE) & ~lettering)
-        traces, brightness = _covered(strips, texture.shape), _cells(small)
-        tissue, sweeps = _sort_patches(clear & ~traces, faint & ~traces, _cells(across), _cells(down), declared)
-        self._sweep_frames = np.where(sweeps, MEMORY_FRAMES, np.maximum(self._sweep_frames - frames_since, 0))
-        traces |= self._sweep_frames > 0
-        tissue = self._remembered(tissue, evidence, frames_since) & ~traces
-        hulls = _hulls(tissue)
-        area = np.asarray(cv2.dilate(hulls, _NEIGHBOURS, iterations=2), bool) & ~traces
-        # Left out as plain, the runs in smooth tissue would stay behind as ragged holes and dashes.
-        is_gentle = _share_above(cv2.max(across, down), GENTLE_STEP) == 0
-        smooth = _eroded((texture > 0.08) & ((brightness < DARK_GREY) | is_gentle), 2)
-        if smooth.any():  # but not the upright gap between two views
-            smooth &= _share_above(cv2.dilate(down, np.ones((33, 1), np.uint8)), 0) >= 0.99
-        return Cells(area, _eroded(texture > 0.75, 1), smooth | _noisy_fluid(hulls, tissue, small, down))
-
-    def _remembered(self, tissue: Pixels, evidence: Pixels, frames_since: int) -> Pixels:
-        """Growth counts at once. Shrinking waits, unless so much went blank that the layout must have changed."""
-        memory = self._memory
-        if memory is None or ((memory > 0) & (evidence < 0.02)).sum() > 0.15 * (memory > 0).sum():
-            memory = np.zeros(tissue.shape, np.int16)
-        self._memory = np.where(tissue, MEMORY_FRAMES, np.maximum(memory - frames_since, 0))
-        return np.asarray(self._memory > 0)
+def _depth_of(cells: Pixels, b_mode: Floats, height: int, width: int) -> Pixels:
+    band = np.ones([2 * math.ceil(BAND_PX * GRID / side) + 1 for side in (height, width)], np.uint8)
+    is_clear = cells & ~_gap_columns(b_mode)
+    outer, solid = cv2.dilate(cells.view(np.uint8), band), cv2.erode(is_clear.view(np.uint8), band)
+    share = np.where(cells, np.maximum(b_mode, 0.6), np.minimum(b_mode, 0.5))
+    return np.asarray(85 * outer * (1 + np.where(solid, 2, share)), np.uint8)
 
 
-def _noisy_fluid(hulls: Pixels, tissue: Pixels, small: Pixels, down: Pixels) -> Pixels:
-    """Sparse noise with tissue above and below it, and the rim around that. Beside a sector there is no tissue."""
-    enclosed = np.maximum.accumulate(tissue) & np.maximum.accumulate(tissue[::-1])[::-1]
-    enclosed &= _eroded(hulls, 2)
-    is_dim = _eroded(_share_above(small, FLUID_GREY) == 0, 1)
-    if not (noisy := enclosed & is_dim).any():
-        return np.asarray(noisy)
-    noisy &= _share_above(down, 0) > 0
-    # Between two views, a column varies only where lettering crosses it.
-    varied = (down > 0).sum(0, dtype=np.float32)[None]
-    in_gap = (varied <= cv2.dilate(varied, np.ones((1, 3 * CELL), np.uint8)) / 3).reshape(-1, CELL // 2).any(1)
-    return np.asarray((cv2.dilate(noisy.astype(np.uint8), _NEIGHBOURS, iterations=4) > 0) & enclosed & ~in_gap)
+def _gap_columns(b_mode: Floats) -> Pixels:
+    """True where the gap between two views may lie, if that is narrower than a cell."""
+    dips = cv2.morphologyEx(b_mode, cv2.MORPH_BLACKHAT, np.ones((1, 5), np.uint8)) > GAP_SHARE
+    return np.asarray(dips.sum(0, keepdims=True) > GAP_LENGTH * (b_mode > 0.5).sum(0).max())
 
 
-def _sort_patches(
-    clear: Pixels, faint: Pixels, across: Pixels, down: Pixels, declared: Pixels
-) -> tuple[Pixels, Pixels]:
-    """The textured patches that are tissue, and the band below them whose grain is a strip's: a second opinion."""
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(faint.astype(np.uint8), connectivity=4)
-    left, top, width, height, size = boxes.T
-
-    def total(values: Pixels) -> Pixels:
-        return np.bincount(labels.ravel(), values.ravel(), count)
-
-    textured = (total(clear) > 0) & (np.arange(count) > 0)
-    sweeps = np.zeros_like(faint)
-    if not textured.any():
-        return sweeps, sweeps
-    major = textured & (size >= MINOR_SHARE * size[textured].max())
-    menus = (width > 6 * height) & ((top == 0) | (top + height >= len(faint) - 1)) & (size < size[textured].max())
-    textured, major = textured & ~menus, major & ~menus
-    # Speckle is wider than it is tall. A spectrum is streaked upright, and M-mode far more along.
-    grain = total(across) / np.maximum(total(down), 1e-6)
-    b_mode = major & (grain > B_MODE_GRAIN[0]) & (grain < B_MODE_GRAIN[1])
-    if b_mode.any():
-        first = np.flatnonzero(b_mode)[top[b_mode].argmin()]
-        below = textured & (top >= top[first] + height[first]) & (total(declared) < size / 2)
-        swept = below & ((grain > 1.0) | ((grain < 0.2) & (width > 1.2 * width[first])))
-        if (swept & major).any():
-            sweeps[max(top[swept & major].min() - 2, top[first] + height[first]) :] = True
-            major &= ~swept
-    # Small patches above or below a large one are the echoes around fluid and shadow.
-    in_line = np.zeros(count, bool)
-    for index in np.flatnonzero(major):
-        in_line |= (left >= left[index] - 2) & (left + width <= left[index] + width[index] + 2)
-    return (major | (textured & in_line) | (textured & (total(declared) > size / 2)))[labels], sweeps
+def ground_of(luma: Pixels, outside: Pixels, run_px: int) -> Pixels:
+    """255 on runs of one grey that start `outside`, on far longer upright ones, and on the same grey close by."""
+    across, down = np.ones((1, run_px | 1), np.uint8), np.ones((run_px | 1, 1), np.uint8)
+    runs: Pixels = np.zeros_like(luma)
+    for line in (across, down):
+        is_level: Pixels = cv2.compare(cv2.erode(luma, line), cv2.dilate(luma, line), cv2.CMP_EQ)
+        middles: Pixels = is_level & cv2.dilate(outside, line)
+        if line is down:
+            middles |= cv2.morphologyEx(is_level, cv2.MORPH_OPEN, np.ones((2 * run_px + 1, 1), np.uint8))
+        runs |= cv2.dilate(middles, line)
+    # Lettering, traces and corners cut the runs short. 255 stands for no run.
+    darkest_nearby = cv2.erode(cv2.max(luma, ~runs), across * down)
+    return np.asarray(runs | (cv2.compare(luma, darkest_nearby, cv2.CMP_EQ) & ~_above(luma, 254)))
 
 
-def _hulls(cells: Pixels) -> Pixels:
-    """Each patch's convex hull, which takes in its cysts, shadows and annotations."""
-    filled = np.zeros(cells.shape, np.uint8)
-    for outline in cv2.findContours(cells.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        cv2.fillConvexPoly(filled, cv2.convexHull(outline), 1)
-    return filled
+def _above(plane: Pixels, level: int) -> Pixels:
+    return np.asarray(cv2.threshold(plane, level, 255, cv2.THRESH_BINARY)[1])

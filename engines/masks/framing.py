@@ -3,7 +3,7 @@
 from .regions import Box
 
 STEP = 32
-GRID_PX = 8  # a box lies on the grid of the image area's cells, so that a move does not reshuffle the picture
+GRID_PX = 8  # a box lies on a grid, so that a move does not reshuffle the picture
 # A box shrinks once the area has needed less than this share of it for this long.
 ROOMY_SHARE, PATIENCE_FRAMES = 0.6, 60
 
@@ -16,6 +16,8 @@ class Framing:
 
     def around(self, needed: Box, frames_since: int = 1) -> Box:
         box = self._box
+        left, top = needed.x % GRID_PX, needed.y % GRID_PX
+        needed = Box(needed.x - left, needed.y - top, needed.width + left, needed.height + top)
         width, height = self._rounded_up(needed.width, needed.height)
         is_roomy = box is not None and width * height < ROOMY_SHARE * box.area
         self._roomy_frames = self._roomy_frames + frames_since if is_roomy else 0

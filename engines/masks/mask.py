@@ -1,19 +1,11 @@
 """Which pixels of one frame are tissue."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ..pixels.arrays import Pixels
 from .regions import Box
-
-
-class Counts(NamedTuple):
-    """They tell whether the screen's layout still fits the frame."""
-
-    plain_px: int = 0  # where the area was speckled
-    coloured_px: int = 0
 
 
 @dataclass(frozen=True)
@@ -22,7 +14,6 @@ class Mask:
 
     box: Box
     tissue: Pixels  # 0 or 255, over the box
-    counts: Counts
 
     def on_frame(self, frame: Pixels) -> Pixels:
         tissue = np.zeros(frame.shape[:2], np.uint8)

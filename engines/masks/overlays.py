@@ -14,7 +14,7 @@ from ..pixels.arrays import Floats, Pixels
 from .features import overlay_features
 
 NETWORK = WEIGHTS / "overlays.onnx"
-SURE, LIKELY = 4.0, 1.0  # logits
+SURE, LIKELY = 3.0, 0.0  # logits
 HYSTERESIS = 1.0  # keeps a graphic's mask from flickering
 BESIDE_REACH = 6  # how far a likely pixel may be from a sure one, at half size
 TILE, CONTEXT = 64, 16  # pixels that are judged together, and those around them that the network also sees
@@ -48,8 +48,8 @@ class OverlayNetwork:
     def __init__(self, threads: int | None) -> None:
         self._whole, self._tiles = (each.create_infer_request() for each in _compiled(os.getpid(), threads))
 
-    def find(self, luma: Pixels, before: Pixels, *, tiled: bool = False) -> Pixels:
-        """255 on graphics, at half size. `before` is the last result there. `tiled` takes a column of whole batches."""
+    def grade(self, luma: Pixels, before: Pixels, *, tiled: bool = False) -> Pixels:
+        """As `graded`, at half size. `before` is the last result there. `tiled` takes a column of whole batches."""
         request = self._tiles if tiled else self._whole
         height, width = before.shape
         features = overlay_features(luma)
@@ -61,19 +61,23 @@ class OverlayNetwork:
             logits = np.vstack([infer(np.s_[y : y + _BATCH_ROWS, :]).copy() for y in range(0, height, _BATCH_ROWS)])
         else:
             logits = in_tiles(infer, (len(features), features.shape[1]))
-        return judged(logits[:height, :width], before)
+        return graded(logits[:height, :width], before)
+
+
+def graded(logits: Floats, before: Pixels) -> Pixels:
+    """0 for tissue, 1 for a likely graphic and 2 for a sure one. What was one `before` needs a little less."""
+    lifted = logits + np.float32(HYSTERESIS) * (before > 0)
+    return np.asarray((lifted > LIKELY).view(np.uint8) + (lifted > SURE).view(np.uint8))
+
+
+def kept(grades: Pixels) -> Pixels:
+    """255 on graphics. Likely pixels count only beside sure ones. Alone they are sharp speckle."""
+    is_graphic = (grades > 0) & (cv2.dilate(grades, _BESIDE) == 2)
+    return np.asarray(is_graphic.view(np.uint8) * np.uint8(255))
 
 
 def judged(logits: Floats, before: Pixels) -> Pixels:
-    """255 on graphics. What was one `before` needs a little less to stay one."""
-    sure: Pixels = _above(logits, SURE) | (before & _above(logits, SURE - HYSTERESIS))
-    likely: Pixels = _above(logits, LIKELY) | (before & _above(logits, LIKELY - HYSTERESIS))
-    # Doubtful pixels count only beside sure ones. Alone they are sharp speckle, and would stay as blotches.
-    return np.asarray(likely & cv2.dilate(sure, _BESIDE))
-
-
-def _above(logits: Floats, level: float) -> Pixels:
-    return (logits > level).view(np.uint8) * np.uint8(255)
+    return kept(graded(logits, before))
 
 
 class OverlayTracker:
@@ -84,6 +88,7 @@ class OverlayTracker:
         self._half_size = (math.ceil(height / 2), math.ceil(width / 2))
         # The graphics at half size, over whole tiles and with their context all round.
         self._found = np.zeros([side * TILE // 2 + CONTEXT for side in self._grid], np.uint8)
+        self._grades = np.zeros_like(self._found)
         self._sharpness = np.zeros((height, width), np.uint8)
         self._is_doubtful = np.zeros(self._grid, bool)  # such a tile is looked at in every frame
         self._looked_at = np.zeros(self._grid, np.int64)  # in which frame
@@ -94,13 +99,16 @@ class OverlayTracker:
         self._frames += 1
         is_due = self._changed_tiles(luma) | self._is_doubtful
         (height, width), edge = self._half_size, CONTEXT // 2
-        found = self._found[edge : edge + height, edge : edge + width]
+        picture = np.s_[edge : edge + height, edge : edge + width]
+        found = self._found[picture]
         if everywhere or self._frames == 1 or is_due.sum() + TILES_AT_ONCE > MOST_TILED * is_due.size:
-            found[:] = network.find(luma, found)
+            self._grades[picture] = network.grade(luma, found)
             tiles = list(np.ndindex(self._grid))
         else:
             tiles = self._whole_batches(is_due)
             self._look_at(tiles, luma, network)
+        if tiles:
+            found[:] = kept(self._grades[picture])
         for row, column in tiles:
             self._looked_at[row, column] = self._frames
             has_graphic = cv2.hasNonZero(_tile(found, row, column, TILE // 2))
@@ -137,10 +145,10 @@ class OverlayTracker:
         padded = cv2.copyMakeBorder(luma, CONTEXT, below, CONTEXT, right, cv2.BORDER_REFLECT_101)
         pictures = [_tile(padded, row, column, TILE, 2 * CONTEXT) for row, column in tiles]
         known = [_tile(self._found, row, column, TILE // 2, CONTEXT) for row, column in tiles]
-        results = network.find(np.vstack(pictures), np.vstack(known), tiled=True)
+        results = network.grade(np.vstack(pictures), np.vstack(known), tiled=True)
         inner = np.s_[CONTEXT // 2 : -CONTEXT // 2, CONTEXT // 2 : -CONTEXT // 2]
-        for tile, result in zip(known, np.split(results, len(known)), strict=True):
-            tile[inner] = result[inner]
+        for (row, column), result in zip(tiles, np.split(results, len(known)), strict=True):
+            _tile(self._grades, row, column, TILE // 2, CONTEXT)[inner] = result[inner]
 
 
 def _tile(plane: Pixels, row: int, column: int, side: int, extra: int = 0) -> Pixels:

@@ -9,8 +9,8 @@ import numpy as np
 from ..pixels.arrays import Pixels
 from ..pixels.depth import eight_bit
 from ..pixels.luma import luma_of
-from .layout import Area, ScreenLayout
-from .mask import Counts, Reading
+from .layout import ScreenLayout
+from .mask import Reading
 from .overlays import OverlayNetwork, OverlayTracker
 from .regions import Box
 
@@ -44,27 +44,14 @@ def read_frame(layout: ScreenLayout, frame: Pixels, bits: int, find_graphics: Ca
     area, box = layout.area, layout.area.box
     luma = luma_of(frame[box.slices])
     if not layout.spares_graphics:
-        tissue = area.inside if area.chosen is None else area.chosen
-        return Reading(box, tissue, Counts(), luma, graphics=np.zeros_like(tissue))
+        return Reading(box, area.tissue, luma, graphics=np.zeros_like(area.tissue))
 
     shown = eight_bit(frame, bits)
     grey = luma if shown is frame else luma_of(shown[box.slices])
-    foreground, plain_px = without_background(area, grey)
     coloured = layout.tint.coloured(shown, box, grey) if layout.tint else np.empty((0, 0), np.uint8)
     tissue, graphics = np.empty_like(grey), np.empty_like(grey)
-    coloured_px = subtract_graphics(foreground, find_graphics(grey), coloured, tissue, graphics)
+    subtract_graphics(area.inside, find_graphics(grey), coloured, tissue, graphics)
     cv2.morphologyEx(tissue, cv2.MORPH_OPEN, _SLIVER, tissue)
     if area.chosen is not None:
         tissue &= area.chosen
-    graphics &= area.inside
-    return Reading(box, tissue, Counts(plain_px, coloured_px), luma, graphics)
-
-
-def without_background(area: Area, luma: Pixels) -> tuple[Pixels, int]:
-    """All of the area that is not background or a panel, and how much that was speckled is now plain."""
-    from .loops import without_plain
-
-    if area.speckled is None or area.solid is None:
-        return area.inside, 0
-    tissue = np.empty_like(luma)
-    return tissue, without_plain(luma, area.inside, area.solid, area.speckled, tissue)
+    return Reading(box, tissue, luma, graphics)

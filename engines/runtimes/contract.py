@@ -89,7 +89,7 @@ class Result(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """A frame whose masks are made. They may show that it needs another layout or scale, and then it is dropped."""
+    """A frame whose masks are made. They may show that it needs another scale, and then it is dropped."""
 
     mask: Mask
     finish: Callable[[], Result]  # only a finished frame becomes the session's past

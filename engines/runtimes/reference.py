@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from ..masks.mask import Counts, Reading
+from ..masks.mask import Reading
 from ..masks.regions import Box
 from ..pixels.arrays import Floats, Pixels
 from ..pixels.luma import luma_of
@@ -54,6 +54,6 @@ def run_whole(estimator: Estimator, geometry: Geometry, frame: Pixels) -> Pixels
     """Takes the next frame through an estimator, at full strength and with every pixel as tissue."""
     area, luma = geometry.area, luma_of(frame)
     tissue = np.full(luma.shape, 255, np.uint8)
-    reading = Reading(Box(0, 0, area.width, area.height), tissue, Counts(), luma, graphics=np.zeros_like(tissue))
+    reading = Reading(Box(0, 0, area.width, area.height), tissue, luma, graphics=np.zeros_like(tissue))
     estimate = estimator.estimate(Scan(shrunk(luma, geometry.scale), tissue, area.white), may_use_past=True)
     return blended(frame, reading, estimate, geometry.scale, area.white, strength=1)

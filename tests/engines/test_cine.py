@@ -52,18 +52,18 @@ def test_a_graphic_is_exact_in_its_first_frame_and_leaves_no_hole(despeckle, kin
 
 
 def test_masks_look_at_little_of_a_quiet_cine(despeckle, monkeypatch):
-    cine, looked, find = despeckle.cine(), [], OverlayNetwork.find
+    cine, looked, find = despeckle.cine(), [], OverlayNetwork.grade
     first, *frames = screens(30)
     cine.step(first)
     monkeypatch.setattr(
-        OverlayNetwork, "find", lambda self, luma, *a, **k: looked.append(luma.size) or find(self, luma, *a, **k)
+        OverlayNetwork, "grade", lambda self, luma, *a, **k: looked.append(luma.size) or find(self, luma, *a, **k)
     )
     searches, search = [], Search.run
     monkeypatch.setattr(Search, "run", lambda *arguments: searches.append(1) or search(*arguments))
     for frame in frames:
         cine.step(frame)
     assert len(searches) == 1
-    assert 0 < sum(looked) < 0.2 * len(frames) * cine.last.mask.box.area
+    assert 0 < sum(looked) < 0.15 * len(frames) * first[..., 0].size
 
 
 def test_a_search_on_the_side_gives_the_same_pixels():

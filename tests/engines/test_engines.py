@@ -85,6 +85,6 @@ def test_every_ladder_ends_unfiltered_and_the_weights_are_small():
     assert all(fallbacks(name)[-1] == "none" for name in ON_THE_INPUT_S_SCALE)
     assert set(WEIGHTS.iterdir()) - {each.file for each in ENGINES.values()} == {
         WEIGHTS / "overlays.onnx",
-        WEIGHTS / "strips.onnx",
+        WEIGHTS / "layout.onnx",
     }
     assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 20e6

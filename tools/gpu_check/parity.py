@@ -179,7 +179,6 @@ def _check_masks(sequence: FrameSequence, job: Job, mask: Mask, reading: Reading
     _check_buffer("what the overlay network sees", sequence, "features", features)
     _check_buffer("the mask of graphics", sequence, "graphics", reading.graphics // 255)
     _check("the mask of tissue", mask.tissue, reading.tissue)
-    _check("the count of plain or coloured pixels", np.array(mask.counts), np.array(reading.counts))
 
 
 def _check_buffer(what: str, sequence: FrameSequence, name: str, expected: Pixels, limit: float = 0) -> float:
@@ -209,7 +208,7 @@ def _random_layout(rng: Generator, frame: Pixels) -> ScreenLayout:
     def plane(above: float) -> Pixels:
         return np.uint8(255) * (_blobs(rng, (height, width), 12) > above)
 
-    area = Area(Box(0, 0, width, height), plane(-1.2), speckled=plane(0), solid=plane(0.5), chosen=plane(-1.5))
+    area = Area(Box(0, 0, width, height), plane(-1.2), chosen=plane(-1.5))
     return with_tint_of(frame, 8 * frame.itemsize, ScreenLayout(area))
 
 

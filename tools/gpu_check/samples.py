@@ -98,9 +98,8 @@ def unmasked_job(frame: Pixels) -> Job:
 
 
 def masked_job(frame: Pixels, box: Box | None = None) -> Job:
-    """Panels, graphics and colour are spared. The image area is the box, or else the whole frame."""
+    """Graphics and colour are spared. The image area is the box, or else the whole frame."""
     box = box or Box(0, 0, frame.shape[1], frame.shape[0])
     bits = 8 * frame.itemsize
-    inside = np.full((box.height, box.width), 255, np.uint8)
-    area = Area(box, inside, speckled=inside, solid=np.zeros_like(inside))
+    area = Area(box, np.full((box.height, box.width), 255, np.uint8))
     return Job(frame, with_tint_of(frame, bits, ScreenLayout(area)), bits)

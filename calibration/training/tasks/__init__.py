@@ -8,22 +8,22 @@ import torch
 from ....engines.pixels.arrays import Pixels
 from ...recipe import (
     DdpmRecipe,
+    LayoutRecipe,
     LprnnRecipe,
     MemoryRecipe,
     OverlayRecipe,
     PaperRecipe,
     PrssdRecipe,
     Schedule,
-    StripRecipe,
 )
 from .contract import Task
 from .ddpm import DdpmTask
+from .layout import LayoutTask
 from .lprnn import LprnnTask
 from .memory import MemoryTask
 from .overlays import OverlayTask
 from .paper import PaperTask
 from .prssd import PrssdTask
-from .strips import StripTask
 
 TASKS: dict[type[Schedule], Callable[[Any, Sequence[Pixels], torch.device], Task]] = {
     PrssdRecipe: PrssdTask,
@@ -32,5 +32,5 @@ TASKS: dict[type[Schedule], Callable[[Any, Sequence[Pixels], torch.device], Task
     DdpmRecipe: DdpmTask,
     LprnnRecipe: LprnnTask,
     OverlayRecipe: OverlayTask,
-    StripRecipe: StripTask,
+    LayoutRecipe: LayoutTask,
 }

@@ -7,7 +7,7 @@ from ...masks.features import STRIDE, THIN_PX
 from ...masks.layout import ScreenLayout
 from ...masks.reading import SLIVER_PX
 from ...pixels.arrays import Pixels
-from .kernels.shared import CHOSEN, INSIDE, SOLID, SPECKLED
+from .kernels.shared import CHOSEN, INSIDE
 from .work import Address, GpuNetwork, Size, WorkList, divided
 
 TINT_BYTES = 256 * 4  # an int for each grey level
@@ -20,8 +20,6 @@ def pack_layout(layout: ScreenLayout, block: Pixels) -> None:
     block[:TINT_BYTES].view(np.int32)[:] = layout.tint.table if layout.tint else 0
     flags = block[TINT_BYTES:].reshape(area.inside.shape)
     flags[:] = area.inside & INSIDE
-    flags |= SOLID if area.solid is None else area.solid & SOLID
-    flags |= 0 if area.speckled is None else area.speckled & SPECKLED
     flags |= CHOSEN if area.chosen is None else area.chosen & CHOSEN
 
 
@@ -29,26 +27,11 @@ def add_masks(
     work: WorkList, overlays: GpuNetwork, size: Size, header: Address, flags: Address, grey: Address, coloured: Address
 ) -> tuple[Address, Address]:
     """Gives the tissue, which is still eroded, and the graphics."""
-    foreground = _add_background(work, size, header, flags, grey)
     found = _add_overlays(work, overlays, size, header, grey)
     clear, graphics, eroded = work.buffer("clear", size), work.buffer("graphics", size), work.buffer("eroded", size)
-    work.launch("drop_graphics", size, header, flags, foreground, found, coloured, clear, graphics, *size)
+    work.launch("drop_graphics", size, flags, found, coloured, clear, graphics, *size)
     work.launch("erode", size, clear, eroded, *size, *size, SLIVER_PX // 2)
     return eroded, graphics
-
-
-def _add_background(work: WorkList, size: Size, header: Address, flags: Address, grey: Address) -> Address:
-    """Gives the area less its background and panels."""
-    from ...masks.loops import BAND_ROWS
-
-    bands = divided(size, BAND_ROWS, 1)
-    in_run = work.buffer("in_run", size)
-    darkest = work.buffer("darkest", bands)
-    foreground = work.buffer("foreground", size)
-    work.launch("find_runs", size, grey, in_run, *size)
-    work.launch("darkest_runs", bands, grey, in_run, darkest, *size)
-    work.launch("drop_plain", size, header, flags, grey, in_run, darkest, foreground, *size)
-    return foreground
 
 
 def _add_overlays(work: WorkList, network: GpuNetwork, size: Size, header: Address, grey: Address) -> Address:

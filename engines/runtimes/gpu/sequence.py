@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ...masks.layout import ScreenLayout
-from ...masks.mask import Counts, Mask
+from ...masks.mask import Mask
 from ...masks.regions import Box
 from ...pixels.arrays import Pixels
 from ..contract import GPU_RUNTIME, Draft, Geometry, Job, Result
@@ -78,7 +78,7 @@ class FrameSequence:
         if header["broken_px"]:
             raise gpu_failure(f"its networks gave no usable number for {header['broken_px']} pixels")
         result[box.slices] = self._pixels_in
-        mask = Mask(box, self._tissue_in.copy(), Counts(int(header["plain_px"]), int(header["coloured_px"])))
+        mask = Mask(box, self._tissue_in.copy())
 
         def finish() -> Result:
             self._follows_a_frame = True

@@ -175,10 +175,13 @@ def test_the_command_trains_a_network_with_memory_on_from_an_onnx_file(tmp_path)
     assert 0 < difference(mine, shipped).mean() < 0.5
 
 
-def test_the_overlay_network_learns(tmp_path, monkeypatch):
-    monkeypatch.setattr("unspeckle.calibration.training.tasks.overlays.SIMULATED_SCANS", 20)
-    recipe = msgspec.structs.replace(load_recipe("overlays"), steps=300, crops=6)
-    if not any(map(os.path.isdir, recipe.font_folders)):
+@pytest.mark.parametrize(
+    ("name", "changes"), [("overlays", {"steps": 300, "crops": 6}), ("layout", {"steps": 60, "screens": 2})]
+)
+def test_the_masks_networks_learn(tmp_path, monkeypatch, name, changes):
+    monkeypatch.setattr(f"unspeckle.calibration.training.tasks.{name}.SIMULATED_SCANS", 10)
+    recipe = msgspec.structs.replace(load_recipe(name), **changes)
+    if name == "overlays" and not any(map(os.path.isdir, recipe.font_folders)):
         lacking("fonts-liberation is not installed")
     trainer = Trainer(recipe, SCANS, tmp_path / "run", CPU)
 

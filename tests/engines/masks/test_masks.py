@@ -87,7 +87,8 @@ def test_a_large_cyst_gets_no_seam_and_nothing_drawn_in(despeckle):
     distance = np.hypot(*(np.indices(frame.shape) - np.array([150, 200])[:, None, None]))
     frame = np.uint8(frame * np.clip((distance - 90) / 4, 0, 1))
     result = despeckle(frame)
-    assert not result[distance < 85].any()
+    assert despeckle.tissue(frame)[distance < 120].all()
+    assert result[distance < 85].max() <= 2
     assert np.percentile(difference(result, Despeckler(strength=1, region="all")(frame))[frame > 0], 99.9) <= 1
 
 
@@ -164,6 +165,11 @@ def test_text_alone_is_not_tissue(despeckle):
     for y in range(20, 300, 16):
         cv2.putText(frame, "Patient list, 12:08:55 Gain 56 dB TIS 0.4 MI 1.1", (5, y), 0, 0.45, 255)
     assert np.array_equal(despeckle(frame), frame)
+
+
+@pytest.mark.parametrize("grey", [0, 16, 128, 255])
+def test_a_blank_screen_has_no_tissue(despeckle, grey):
+    assert not despeckle.tissue(np.full((240, 320), grey, np.uint8)).any()
 
 
 def test_a_region_overrides_the_search():

@@ -10,7 +10,7 @@ from ... import contract, temporal
 from ...memory import contract as memory
 
 NOISE_BINS = 256  # one for each grey level
-INSIDE, SOLID, SPECKLED, CHOSEN = 1, 2, 4, 8  # the planes of an image area, as the bits of one
+INSIDE, CHOSEN = 1, 2  # the planes of an image area, as the bits of one
 
 # The kernels get it by pointer, so that a captured graph follows it from frame to frame.
 HEADER = np.dtype(
@@ -24,8 +24,6 @@ HEADER = np.dtype(
         ("has_past", np.int32),  # they do, and the estimate may lean on it
         # The rest goes up as zeros, and is filled in by the kernels.
         ("tolerance", np.float32),
-        ("plain_px", np.int32),
-        ("coloured_px", np.int32),
         ("broken_px", np.int32),  # for which a network gave NaN, or an overflow
         ("changes_of_size", np.int32, NOISE_BINS),
     ]
@@ -37,12 +35,7 @@ def _constants() -> dict[str, int | float]:
 
     return {
         "INSIDE": INSIDE,
-        "SOLID": SOLID,
-        "SPECKLED": SPECKLED,
         "CHOSEN": CHOSEN,
-        "RUN_PX": loops.RUN_PX,
-        "BAND_ROWS": loops.BAND_ROWS,
-        "BAND_REACH": loops.BAND_REACH,
         "RED_WEIGHT": loops.RED_WEIGHT,
         "BLUE_WEIGHT": loops.BLUE_WEIGHT,
         "SLIVER_PX": reading.SLIVER_PX,

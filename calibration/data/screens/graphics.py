@@ -10,9 +10,10 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from ...engines.pixels.arrays import Pixels
-from ...stream.simulation.fields import log_uniform
+from ....engines.pixels.arrays import Pixels
+from ....stream.simulation.fields import log_uniform
 
+_KINDS = {"text": 0.3, "calipers": 0.28, "outline": 0.12, "trace": 0.13, "cursor": 0.09, "scale": 0.08}
 _LETTERS = list(string.ascii_letters + string.ascii_uppercase + 3 * string.digits + "   .,:;+-=/%()#<>*°")
 _HEARTBEAT = ((0.2, 0.04, 4), (0.4, 0.015, 25), (0.44, 0.015, 8), (0.7, 0.07, 6))  # each wave's phase, width and height
 _font = lru_cache(512)(ImageFont.truetype)
@@ -21,7 +22,7 @@ _font = lru_cache(512)(ImageFont.truetype)
 def draw_graphic(rng: Generator, size: int, fonts: Sequence[Path]) -> Pixels:
     """The coverage, 0 to 255, of one graphic on a square."""
     canvas = np.zeros((size, size), np.uint8)
-    kind = rng.choice(["text", "calipers", "outline", "trace", "scale"], p=[0.42, 0.22, 0.16, 0.1, 0.1])
+    kind = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))]
     if kind == "text":
         return _text(rng, canvas, fonts)
     pen = _Pen(rng, canvas)
@@ -29,7 +30,13 @@ def draw_graphic(rng: Generator, size: int, fonts: Sequence[Path]) -> Pixels:
     if kind == "calipers":
         for point in (start, end):
             pen.marker(point)
-        pen.path(np.array([start, end]), broken=rng.random() < 0.85)
+            if rng.random() < 0.3:
+                beside = point + complex(*rng.uniform((-16, -6), (8, 16)))
+                cv2.putText(canvas, str(rng.integers(1, 5)), (int(beside.real), int(beside.imag)), 0, 0.35, 255)
+        if rng.random() < 0.65:
+            pen.path(np.array([start, end]), broken=rng.random() < 0.85)
+    elif kind == "cursor":
+        _draw_cursor(rng, pen, size, start)
     elif kind == "outline":
         pen.path(_outline(rng, start, end), broken=rng.random() < 0.35)
     elif kind == "trace":
@@ -39,10 +46,19 @@ def draw_graphic(rng: Generator, size: int, fonts: Sequence[Path]) -> Pixels:
     return canvas
 
 
+def _draw_cursor(rng: Generator, pen: "_Pen", size: int, gate: complex) -> None:
+    """The line along which M-mode or a spectrum is taken, and the two bars of its gate."""
+    down = 1j * np.exp(1j * rng.choice([0, rng.uniform(-0.6, 0.6), rng.uniform(-0.6, 0.6)]))
+    pen.path(gate + size * down * np.array([-1.5, 1.5]), broken=rng.random() < 0.4)
+    if rng.random() < 0.6:
+        for along in np.array([-1, 1]) * rng.uniform(3, 20):
+            pen.path(gate + down * (along + 1j * np.array([-7, 7])), broken=False)
+
+
 def _ecg(rng: Generator, size: int, baseline: float) -> Pixels:
     x = np.arange(size, dtype=float)
-    phase = (x / rng.uniform(40, 150) + rng.random()) % 1
-    waves = sum(rng.normal(0, tall) * np.exp(-(((phase - at) / wide) ** 2)) for at, wide, tall in _HEARTBEAT)
+    phase = (x / rng.uniform(40, 200) + rng.random()) % 1
+    waves = sum(rng.normal(0, 1.3 * tall) * np.exp(-(((phase - at) / wide) ** 2)) for at, wide, tall in _HEARTBEAT)
     noise = rng.normal(0, rng.uniform(0, 0.5), size)
     return np.asarray(x + 1j * (baseline + waves + noise))
 
@@ -95,7 +111,7 @@ class _Pen:
     def marker(self, at: complex) -> None:
         place = (int(at.real), int(at.imag))
         shape = int(self._rng.choice([0, 0, 0, 1, 1, 2, 3, 5]))  # OpenCV's numbers: mostly + and ×
-        size = int(self._rng.integers(6, 22))
+        size = int(log_uniform(self._rng, 6, 22))
         cv2.drawMarker(self._canvas, place, 255, shape, size, self._thickness, self._style)
 
     def path(self, points: Pixels, *, broken: bool) -> None:
