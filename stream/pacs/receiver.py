@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ from .upload import Upload, UploadingProvider
 
 log = logging.getLogger(__name__)
 
+LISTEN_AGAIN_S = 1.0
 MOST_ASSOCIATIONS = 16
 IDLE_S = 600  # some scanners keep an association open through a whole examination
 
@@ -58,8 +60,8 @@ class Inbox(Protocol):
 
 
 @contextmanager
-def receiving(listener: Listener, inbox: Inbox, most_bytes: int) -> Iterator[int]:
-    """Serves in the background, and gives the port."""
+def receiving(listener: Listener, inbox: Inbox, most_bytes: int, *, is_patient: bool = False) -> Iterator[int]:
+    """Serves in the background, and gives the port. If it `is_patient`, it waits until its address can be had."""
     entity = _entity(listener)
     handlers: list[Any] = [
         (evt.EVT_CONN_OPEN, apply_limits),
@@ -69,16 +71,7 @@ def receiving(listener: Listener, inbox: Inbox, most_bytes: int) -> Iterator[int
         (evt.EVT_C_STORE, _store, [inbox]),
         (evt.EVT_CONN_CLOSE, _discard_unfinished),
     ]
-    try:
-        server = entity.make_server(
-            (listener.host, listener.port),
-            evt_handlers=handlers,
-            server_class=_Server,
-            request_handler=_handler_for(listener),
-        )
-    except (OSError, UnicodeError) as error:
-        cause = f"the node cannot listen on {listener.host} port {listener.port}: {getattr(error, 'strerror', error)}"
-        raise UnspeckleError(cause, "choose another --host or --port") from error
+    server = _server_once_free(entity, listener, handlers) if is_patient else _server(entity, listener, handlers)
     threading.Thread(target=server.serve_forever, args=(0.1,), name="receiver", daemon=True).start()
     try:
         yield server.server_address[1]
@@ -87,6 +80,32 @@ def receiving(listener: Listener, inbox: Inbox, most_bytes: int) -> Iterator[int
         server.server_close()
         for association in entity.active_associations:
             hang_up(association)
+
+
+def _server(entity: AE, listener: Listener, handlers: list[Any]) -> Any:
+    try:
+        return entity.make_server(
+            (listener.host, listener.port),
+            evt_handlers=handlers,
+            server_class=_Server,
+            request_handler=_handler_for(listener),
+        )
+    except (OSError, UnicodeError) as error:
+        cause = f"the node cannot listen on {listener.host} port {listener.port}: {getattr(error, 'strerror', error)}"
+        raise UnspeckleError(cause, "choose another --host or --port") from error
+
+
+def _server_once_free(entity: AE, listener: Listener, handlers: list[Any]) -> Any:
+    """At boot the network may not be up yet, and at a restart the last node may still hold the port."""
+    last_cause = None
+    while True:
+        try:
+            return _server(entity, listener, handlers)
+        except UnspeckleError as error:
+            if error.cause != last_cause:
+                log.warning("Waiting, as %s", error.cause)
+            last_cause = error.cause
+        time.sleep(LISTEN_AGAIN_S)
 
 
 def _entity(listener: Listener) -> AE:

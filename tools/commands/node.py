@@ -46,6 +46,7 @@ def node(
     deinterlace: options.Deinterlace = True,
     transfer_syntax: Syntax = DEFAULT_SYNTAX,
     jobs: Annotated[int, Option(min=1, help="Objects that are filtered at a time.")] = 1,
+    forever: Annotated[bool, Option(help="Wait for its address, where that cannot be had at the start.")] = False,
 ) -> None:
     interrupt_on_signals()
     destination = sending.destination()
@@ -65,7 +66,7 @@ def node(
         suppress(KeyboardInterrupt),  # which is how a node ends
         files.opened(),
         local_runners(order, jobs) as runners,
-        receiving(listener, files, max_object_mb << 20) as bound_port,
+        receiving(listener, files, max_object_mb << 20, is_patient=forever) as bound_port,
         SendQueue(files, Sender(destination, listener.title)).running(),
     ):
         log.info("Listening as %s, and sending to %s", Destination(listener.title, host, bound_port), destination)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import threading
 from pathlib import Path
@@ -83,6 +84,16 @@ def test_a_day_in_the_life(start, tmp_path):
     for note, words in zip(kept[1::2], ["8-bit SECRET pixels", "no tissue", "not ultrasound"], strict=True):
         assert words in note.read_text()
     assert not re.search(f"(?i)secret|{cine.SOPInstanceUID}", f"{first.log}{node.log}{kept}")
+
+
+def test_forever_waits_for_a_port_that_is_taken(start, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port, pacs = holder.getsockname()[1], f"PACS@127.0.0.1:{free_port()}"
+        options = ("--port", port, "--spool", tmp_path / "spool", "--send", pacs, "--engine", "none")
+        assert "cannot listen" in refusal("node", *options)
+        node = start("node", *options, "--forever")
+        assert any("Waiting, as the node cannot listen" in line for line in node.stdout)
+    assert any(f"Listening as UNSPECKLE@127.0.0.1:{port}" in line for line in node.stdout)
 
 
 def test_a_full_disk_loses_nothing_and_passes(start, tmp_path):
