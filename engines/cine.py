@@ -117,12 +117,14 @@ class Cine:
         follows_filtered_frame = before is not None and before.mask is not None
         may_use_past = self.despeckler.temporal and follows_filtered_frame and not is_repeat
         step = None
+        strips: tuple[Box, ...] = ()
         if (engine := self.despeckler.loaded) and given.strength:
             with engine.lock:
                 step = self._despeckle(given, engine, may_use_past)
+            strips = self._trackers.screen.strips
         step = step or Step(frame, self.despeckler.runtime)
         self._last_input = given
-        self.last = replace(step, misfit=self._trackers.fit.misfit, is_repeat=is_repeat)
+        self.last = replace(step, misfit=self._trackers.fit.misfit, strips=strips, is_repeat=is_repeat)
         return self.last
 
     def find_tissue(self, frame: Pixels, declared_bits: int | None, engine: LoadedEngine) -> Reading | None:

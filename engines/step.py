@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 
 from .masks.mask import Mask
+from .masks.regions import Box
 from .pixels.arrays import Pixels
 from .runtimes.contract import Geometry
 
@@ -17,6 +18,7 @@ class Step:
     mask: Mask | None = None  # None if nothing was filtered
     geometry: Geometry | None = None  # None if nothing was filtered. A new one may take time to compile.
     misfit: str | None = None  # why the scanner file was not applied, if it was not
+    strips: tuple[Box, ...] = ()  # the M-mode and spectra that were found, on which calipers must not measure
     stamps_ns: Mapping[str, int] = field(default_factory=dict)  # when each stage ended, by time.monotonic_ns
     is_repeat: bool = False  # the frame equals the one before, so its time says nothing of what a new one costs
 

@@ -44,6 +44,7 @@ class FilterStatus(msgspec.Struct, frozen=True):
     gpu_failure: Name = ""  # why the engine has moved to the CPU, if it has
     not_adapted: Name = ""  # why this frame did not get the scanner file's network, if there is a file
     provenance: Annotated[str, msgspec.Meta(max_length=2000)] = ""  # of the engine that ran
+    strips: tuple[Box, ...] = ()  # the M-mode and spectra that its masks found
 
 
 class Tally(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ from ..pixels.depth import eight_bit
 from .cells import LayoutNetwork
 from .changes import ChangeWatcher
 from .layout import ScreenLayout, with_tint_of
-from .regions import DeclaredRegion, Region
+from .regions import Box, DeclaredRegion, Region
 from .search import Search
 
 # A routine search may run in the background. It counts from this many frames later, however soon it ends, so that
@@ -33,6 +33,11 @@ class LayoutTracker:
     def is_cut(self) -> bool:
         """This frame is unlike the one before it."""
         return self._changes.is_cut
+
+    @property
+    def strips(self) -> tuple[Box, ...]:
+        """By the latest search, even if its layout does not count yet."""
+        return self._search.strips
 
     def follow(self, frame: Pixels, bits: int, network: LayoutNetwork) -> ScreenLayout | None:
         """This frame's layout. None if there is no tissue."""

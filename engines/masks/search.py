@@ -30,6 +30,7 @@ class Search:
         self._is_patch = min(size) < SMALLEST_SCREEN_PX
         self._given = None if region.is_automatic else Area.given(region.on_frame(width, height))
         self._strips = StripTracker()
+        self.strips: tuple[Box, ...] = ()  # that were last found, also on a screen without tissue
         self._framing = Framing(width, height)
         self._cells = np.zeros((GRID, GRID), bool)  # the area that was last found
         self._inside: Pixels | None = None  # and its pixels
@@ -47,6 +48,7 @@ class Search:
             inside: Pixels = np.full(frame.shape[:2], 255, np.uint8)
         else:
             inside, strips = self._read_screen(frame, network, occasion)
+        self.strips = tuple(strips)
         for strip in strips + self._declared_strips:
             inside[strip.slices] = 0
         needed = Box(*cv2.boundingRect(inside))

@@ -115,6 +115,7 @@ class LiveFilter:
             gpu_failure=loaded.gpu_failure[:255] if loaded else "",
             not_adapted=engine.why_not_adapted(step)[:255],
             provenance=engine.provenance,
+            strips=step.strips,
         )
 
 

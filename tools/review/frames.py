@@ -174,6 +174,7 @@ class _Track:
             filtered=bool(mask),
             chosen=engine.engine,
             provenance=engine.provenance,
+            strips=step.strips,
         )
         facts = Facts(
             Tally(0, self._done),

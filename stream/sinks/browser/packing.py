@@ -18,6 +18,7 @@ import numpy as np
 from ....engines.pixels.arrays import Pixels
 from ....engines.pixels.depth import eight_bit
 from ...frame import Frame
+from ...spacing import Panel
 
 TILE_PX = 32
 _UNCHANGED, _GREY, _RGB = 0, 1, 3  # how many channels of a tile are sent
@@ -61,8 +62,7 @@ class Packer:
                 "originalRuns": original_runs,
                 "box": area.box if area else None,
                 "pixelAspect": frame.facts.pixel_aspect,
-                # For calipers. A point belongs to the first whose box holds it, and the last is the whole frame.
-                "panels": frame.facts.spacing.covering(result.shape[1], result.shape[0]),
+                "panels": _panels_of(frame),
                 "number": frame.facts.tally.captured,
                 "scannerTimeS": frame.facts.scanner_time_s,
                 "applied": frame.facts.engine,
@@ -73,6 +73,13 @@ class Packer:
         lengths = struct.Struct("<II")
         total = lengths.size + len(header) + sum(part.nbytes for part in parts)
         return b"".join([lengths.pack(total, len(header)), header, *(part.data for part in parts)])
+
+
+def _panels_of(frame: Frame) -> list[Panel]:
+    """For calipers. A point belongs to the first whose box holds it, and the last is the whole frame."""
+    status = frame.facts.filter_status
+    found = [Panel(box, is_strip=True) for box in status.strips] if status else []
+    return found + frame.facts.spacing.covering(frame.pixels.shape[1], frame.pixels.shape[0])
 
 
 def _changed_runs(picture: Pixels, before: Pixels) -> Iterator[Run]:

@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from pydicom import Dataset
 from running import eventually, refusal, succeed
 from samples import dicom, frames_of, save_video, speckled
+from strips import strip_cine
 from viewers import TABLET, cut_off, export, measure, place_on_page, serving, snapshot, tab_on
 
 from unspeckle import Despeckler, b_mode
@@ -22,7 +23,7 @@ from unspeckle import Despeckler, b_mode
 TALL = speckled(140, 160)
 CINE = np.array([TALL[row : row + 96] for row in range(12)])
 NESTED = "ward 7/2026-03-04 follow-up of the left lobe/1.2.840.113619.2.55.1001"
-NAMES = ["<b>still.png", "a.npy", "cut.mp4", "regions.dcm", NESTED]
+NAMES = ["<b>still.png", "a.npy", "cut.mp4", "regions.dcm", "spectrum.png", NESTED]
 
 
 def filtered(*arguments, **options):
@@ -45,6 +46,7 @@ def folder(tmp_path_factory):
     np.save(folder / "a.npy", CINE)
     cv2.imwrite(folder / "<b>still.png", TALL)
     (folder / "cut.mp4").write_bytes(save_video(folder / "cut.mp4", CINE).read_bytes()[:2000])
+    cv2.imwrite(folder / "spectrum.png", strip_cine(0, "flow", "below")[0][0])
     (folder / "notes.txt").write_text("no scan")
     (folder / NESTED).parent.mkdir(parents=True)
     (folder / NESTED).write_bytes(cv2.imencode(".png", TALL)[1])
@@ -253,6 +255,14 @@ def test_calipers_go_by_each_region_s_own_pixels_and_refuse_the_rest(view):
     assert not is_yellow(saved[:, :60]).any()
     pick(page, "a.npy")
     expect(page.locator("#distances")).to_have_text("Click two points to measure")
+
+
+def test_calipers_refuse_a_strip_that_no_file_declares(view):
+    page = view("spectrum.png")
+    _, tissue, strip = strip_cine(0, "flow", "below")
+    in_tissue, on_strip = (np.argwhere(each).mean(0)[::-1].tolist() for each in (tissue, strip))
+    assert "strip" in measure(page, in_tissue, on_strip)
+    assert measure(page, (in_tissue[0] + 30, in_tissue[1])).endswith("px (the pixel size is not known)")
 
 
 def test_calipers_follow_the_zoom_and_show_on_both_sides(view):
