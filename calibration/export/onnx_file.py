@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from ...engines.runtimes.contract import STRIDE, UNET_CELLS
-from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS, RUNNING_MEAN
+from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS, NEWS, RUNNING_MEAN
 from ...engines.storage.atomic import write_atomically
 from ..networks.memory import MemoryUNet
 from ..networks.prssd import RealTimeUNet
@@ -84,7 +84,9 @@ def _name_parts(graph: Any) -> None:
     shuffle = maker_of[last.input[1]] if last.op_type == "Add" else last
     names = {shuffle.input[0]: UNET_CELLS}
     if len(graph.input) == len(MEMORY_INPUTS):
-        names[last.input[0]] = RUNNING_MEAN
+        mean = last.input[0]
+        (news,) = (node.output[0] for node in graph.node if node.op_type == "Sub" and mean in node.input)
+        names |= {mean: RUNNING_MEAN, news: NEWS}
     for node in graph.node:
         node.input[:] = [names.get(name, name) for name in node.input]
         node.output[:] = [names.get(name, name) for name in node.output]

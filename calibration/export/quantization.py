@@ -79,14 +79,13 @@ def _psnr_db(network: Path, scenes: Sequence[Scan]) -> float:
 def _inner_convolutions(model: Any, convolutions: list[Any]) -> list[Any]:
     """The outer layers carry the speckle itself, to be subtracted, so their rounding would show as new grain.
 
-    Layers that see only the past, as those that make our gates do, are left as they are too.
+    In a network with memory, all before the last layer that reads whole pictures is left as it is too. Ours makes its
+    gates there.
     """
     if has_memory(model):
-        sees_image = {"image"}
-        for node in model.graph.node:
-            if sees_image.intersection(node.input):
-                sees_image.update(node.output)
-        convolutions = [node for node in convolutions if node.output[0] in sees_image]
+        planes_read = {weights.name: weights.dims[1] for weights in model.graph.initializer if len(weights.dims) == 4}
+        readers = [index for index, node in enumerate(convolutions) if planes_read.get(node.input[1], 0) <= 3]
+        convolutions = convolutions[max(readers, default=0) :]
     outer = max(1, len(convolutions) // 7)
     return convolutions[outer:-outer]
 

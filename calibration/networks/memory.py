@@ -1,7 +1,8 @@
 """The real-time U-Net with a past. `engines/runtimes/memory/contract.py` says what is computed around it.
 
 A small network judges where the past still agrees with the scan. The U-Net then despeckles the new running mean, which
-holds several looks at the tissue where the gate is open, and is the scan itself where it is shut.
+holds several looks at the tissue where the gate is open, and is the scan itself where it is shut. It is also told
+the news: how the scan and the last result differ from that mean. By those it tells a rough patch from a finding.
 """
 
 from collections.abc import Sequence
@@ -11,14 +12,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...engines.runtimes.memory.contract import GATE_PX, MOST_MEMORY
-from .prssd import RealTimeUNet
+from .prssd import BLOCK, RealTimeUNet
 
-UNREST_WIDTH, VOTE_WIDTH = 16, 8
+UNREST_WIDTH, VOTE_WIDTH, NEWS_WIDTH = 16, 8, 32
 REGION = 4  # cells each way. The usual unrest is taken over 3×3 regions.
 FAINTEST = 2e-4  # unrest this small is rounding
 GEARING = 8.0
-FIRMNESS = 2.0
-CHANCE_DOUBT = 0.35  # of a logit. The least of nine is lower by chance alone, and this makes up for some of that.
+LEANING = (1.7, 0.3)  # added to the two gates' logits in use
+VETO_LOGIT, VETO_STEEPNESS = -2.5, 3.0
 FIRST_GATES = (0.3, 0.5)
 
 
@@ -51,6 +52,7 @@ class Gates(nn.Module):
         self.verdict.weight.data *= 0.1
         self.threshold.weight.data.copy_(-self.surprise.weight.data)
         self.verdict.bias = nn.Parameter(torch.tensor(FIRST_GATES).logit() / GEARING)
+        self.leaning = nn.Buffer(torch.tensor(LEANING).view(1, 2, 1, 1), persistent=False)
 
     def forward(self, past: Tensor) -> Tensor:
         unrest = self.unrest(past).abs()
@@ -59,25 +61,45 @@ class Gates(nn.Module):
         surprise = self.surprise(unrest * _by_cell(per_size)) + _by_cell(self.threshold(usual * per_size))
         votes = self.votes(functional.leaky_relu(surprise, 0.1))
         logits = self.verdict(functional.leaky_relu(votes, 0.1))
+        in_use = torch.sigmoid(logits + self.leaning) * _spared_by_veto(logits)
         if not self.training:
-            return torch.sigmoid(_wary(logits))
+            return in_use
         # The gates learn from every other cine. The rest show the U-Net the running mean that it will get in use.
         is_as_in_use = torch.arange(len(logits), device=logits.device) % 2 == 1
-        return torch.sigmoid(torch.where(is_as_in_use[:, None, None, None], _wary(logits).detach(), logits))
+        return torch.where(is_as_in_use[:, None, None, None], in_use.detach(), torch.sigmoid(logits))
 
 
-def _wary(logits: Tensor) -> Tensor:
-    """The least error comes from gates that hedge, but those let a new finding in late and leave ghosts.
+def _spared_by_veto(logits: Tensor) -> Tensor:
+    """Training makes gates that hedge, and those use too little of a good past and leave ghosts of a stale one.
 
-    So in use each gate takes the most doubtful verdict around it, and acts on that more firmly.
+    So in use they lean towards open, and one that is sure of a change shuts itself and its neighbours. A mere doubt
+    must not: a gate that shuts by chance leaves a patch of raw speckle in the quiet mean, which looks like a finding.
     """
-    most_doubtful = -functional.max_pool2d(-logits, 3, 1, 1)
-    return FIRMNESS * (most_doubtful + CHANCE_DOUBT)
+    surest = -functional.max_pool2d(-logits, 3, 1, 1)
+    return torch.sigmoid(VETO_STEEPNESS * (surest - VETO_LOGIT))
 
 
 def _by_cell(regions: Tensor) -> Tensor:
     cells: Tensor = functional.interpolate(regions, scale_factor=REGION)
     return cells
+
+
+class Hints(nn.Module):
+    """From the news to an addition to the U-Net's first features. With no news it is 0, and so it is before training."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.look = Geared(2, NEWS_WIDTH, 2 * BLOCK, BLOCK, bias=False)
+        self.signed = nn.Conv2d(NEWS_WIDTH, width, 1, bias=False)
+        self.rectified = nn.Conv2d(NEWS_WIDTH, width, 1, bias=False)
+        self.look.weight.data *= 2 * GEARING
+        nn.init.zeros_(self.signed.weight)
+        nn.init.zeros_(self.rectified.weight)
+
+    def forward(self, news: Tensor) -> Tensor:
+        seen = self.look(news)
+        hints: Tensor = self.signed(seen) + self.rectified(seen.abs())
+        return hints
 
 
 class MemoryUNet(nn.Module):
@@ -87,6 +109,7 @@ class MemoryUNet(nn.Module):
         super().__init__()
         self.gates = Gates()
         self.unet = RealTimeUNet(widths, depths, decoder_depths=decoder_depths)
+        self.hints = Hints(widths[0])
         self.stride = self.unet.stride
         self.enlarging = nn.Buffer(MOST_MEMORY * _bilinear_filters(), persistent=False)
 
@@ -95,7 +118,8 @@ class MemoryUNet(nn.Module):
         # As a convolution, which OpenVINO runs five times as fast as its own bilinear resize.
         cells = functional.conv2d(functional.pad(gates[:, 1:], (1, 1, 1, 1), "replicate"), self.enlarging)
         mean = image + functional.pixel_shuffle(cells, GATE_PX) * past[:, 1:]
-        return self.unet(mean), gates
+        news = torch.cat([image, image + past[:, :1]], 1) - mean
+        return self.unet(mean, self.hints(news)), gates
 
     def still(self, image: Tensor) -> Tensor:
         """The same estimate as with a past of zeros, for less."""
@@ -105,6 +129,7 @@ class MemoryUNet(nn.Module):
     def folded_gains(self) -> dict[str, float]:
         """As `RealTimeUNet.folded_gains`."""
         geared = {f"gates.{name}": GEARING for name, _ in self.gates.named_parameters()}
+        geared["hints.look.weight"] = GEARING
         return geared | {f"unet.{name}": gain for name, gain in self.unet.folded_gains().items()}
 
 

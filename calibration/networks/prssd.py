@@ -87,7 +87,8 @@ class RealTimeUNet(nn.Module):
         """The weights that are multiplied by a gain as they are used, in the order of their use."""
         return {"stem.weight": CONTRAST_GAIN, "head.weight": 1 / CONTRAST_GAIN}
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor, hints: Tensor | None = None) -> Tensor:
+        """`hints` are added to the first features."""
         filters = self.stem.weight - self.stem.weight.mean((2, 3), keepdim=True)
         padded = functional.pad(image, (BLOCK // 2,) * 4, mode="reflect")
         if self.training:  # mixed precision cannot hold a grey level, but it can hold a difference from the mean
@@ -95,6 +96,8 @@ class RealTimeUNet(nn.Module):
         features = functional.conv2d(padded, filters * CONTRAST_GAIN, stride=BLOCK)
         if self.training:
             features = features.contiguous(memory_format=torch.channels_last)
+        if hints is not None:
+            features = features + hints
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=False):
             skips.append(encoder(features))

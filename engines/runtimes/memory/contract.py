@@ -23,7 +23,8 @@ NetworkWithMemory = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 MEMORY_INPUTS = ("image", "past")
 MEMORY_OUTPUTS = ("despeckled", "gates")
-RUNNING_MEAN = "running_mean"  # our export gives this name to the new mean, which is what its U-Net despeckles
+# Our export gives these names to what its U-Net sees: the new mean, and (x − mean, moved result − mean).
+RUNNING_MEAN, NEWS = "running_mean", "news"
 GATE_PX = 4  # one gate, from 0 to 1, stands for so many pixels each way
 MOST_MEMORY = 0.9  # so that whatever a network does, a tenth of each result is the frame's own
 

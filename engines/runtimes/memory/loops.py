@@ -166,6 +166,16 @@ def remember_mean(image: Floats, shares: Floats, past: Floats, means: Floats) ->
             mean[x] = scan[x] + row_shares[x] * mean_past[x]
 
 
+@compiled(void(_PLANE, _PLANE, _PLANE, _OUT_PLANES))
+def find_news(image: Floats, result_past: Floats, mean: Floats, news: Floats) -> None:
+    """How the scan, and the moved result, differ from the new mean."""
+    for y in range(len(image)):
+        scan, past, means, scan_news, result_news = image[y], result_past[y], mean[y], news[0, y], news[1, y]
+        for x in range(len(scan)):
+            scan_news[x] = scan[x] - means[x]
+            result_news[x] = scan[x] + past[x] - means[x]
+
+
 @compiled(void(_PLANE, _PLANE, _PLANE, _PLANE, _MASK, _PLANE, float32, _OUT_PLANE, _OUT_PLANE))
 def remember_result(
     image: Floats,

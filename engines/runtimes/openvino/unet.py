@@ -1,8 +1,8 @@
 """One of our own U-Nets on OpenVINO, taken apart so that the graphs hold little but convolutions.
 
-    past ─► gates ─► (a loop: the running mean) ─► U-Net ─► cells ─► (a loop: pixel shuffle and residual)
+    past ─► gates ─► (loops: running mean and news) ─► U-Net ─► cells ─► (a loop: pixel shuffle and residual)
 
-A still needs no gates, and the loops are several times as fast as OpenVINO's layers for the same work.
+A still needs neither gates nor news, and the loops are several times as fast as OpenVINO's layers for the same work.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ import numpy as np
 from ...errors import UnspeckleError
 from ...pixels.arrays import Floats
 from ..contract import UNET_CELL_PX, UNET_CELLS, Estimator, Geometry
-from ..memory.contract import GATE_PX, MEMORY_INPUTS, MEMORY_OUTPUTS, RUNNING_MEAN, Judgement
+from ..memory.contract import GATE_PX, MEMORY_INPUTS, MEMORY_OUTPUTS, NEWS, RUNNING_MEAN, Judgement
 from ..openvino_core import compile_options, ov
 from ..temporal import SteadiedEstimator
 from .graph import Graph, Output, Runner, Size
@@ -26,7 +26,7 @@ def is_our_unet(network: Any) -> bool:
     """It has the names that our export gives, and nothing has been put around it since."""
     cells = _tensor(network, UNET_CELLS)
     scan = _tensor(network, RUNNING_MEAN if _has_memory(network) else MEMORY_INPUTS[0])
-    if cells is None or scan is None:
+    if cells is None or scan is None or (_has_memory(network) and _tensor(network, NEWS) is None):
         return False
     last = _last_layer(network)
     if last.get_type_name() == "Add" and last.input_value(0) == scan:
@@ -46,31 +46,43 @@ class UNetInParts:
         if self.uses_bfloat16:
             for_unet["INFERENCE_PRECISION_HINT"] = ov.Type.dynamic  # each layer as the graph has it
             for_gates["INFERENCE_PRECISION_HINT"] = ov.Type.bf16  # they see only differences
-        self._unet = Graph(self._unet_model, [Output(UNET_CELL_PX**2, UNET_CELL_PX)], for_unet, misfit)
+        cells = [Output(UNET_CELL_PX**2, UNET_CELL_PX)]
+        self._still = Graph(partial(self._unet_model, with_news=False), cells, for_unet, misfit)
+        self._with_news = Graph(partial(self._unet_model, with_news=True), cells, for_unet, misfit)
         self._gates = Graph(self._gates_model, [Output(2, GATE_PX)], for_gates, misfit)
-        self.graphs = [self._unet, self._gates] if self._has_memory else [self._unet]
+        self.graphs = [self._still, self._with_news, self._gates] if self._has_memory else [self._still]
 
     def open(self, geometry: Geometry, *, wait: bool) -> Estimator:
         size = geometry.padded_size
-        unet = Runner(self._unet, size, wait=wait)
-        despeckle = partial(self._despeckle, unet, np.empty(size, np.float32))
+        estimate = np.empty(size, np.float32)
+        still = partial(self._despeckle, Runner(self._still, size, wait=wait), estimate)
         if not self._has_memory:
-            return SteadiedEstimator(lambda scan: despeckle(scan.image()), geometry)
+            return SteadiedEstimator(lambda scan: still(scan.image()), geometry)
         from ..memory.estimator import MemoryEstimator  # which numba compiles on import
 
-        return MemoryEstimator(_GatesThenUNet(Runner(self._gates, size, wait=wait, is_cine=True), despeckle), geometry)
+        gates = Runner(self._gates, size, wait=wait, is_cine=True)
+        with_news = partial(self._despeckle, Runner(self._with_news, size, wait=wait, is_cine=True), estimate)
+        return MemoryEstimator(_GatesThenUNet(still, gates, with_news, size), geometry)
 
-    def _despeckle(self, unet: Runner, estimate: Floats, image: Floats) -> Floats:
+    def _despeckle(self, unet: Runner, estimate: Floats, image: Floats, *news: Floats) -> Floats:
         from ..loops import shuffle_cells
 
-        shuffle_cells(unet(image[None])[0], image, self._is_residual, estimate)
+        shuffle_cells(unet(image[None], *news)[0], image, self._is_residual, estimate)
         return estimate
 
-    def _unet_model(self, size: Size) -> Any:
-        network, image = self._network.clone(), ops.parameter([1, 1, *size], np.float32)
+    def _unet_model(self, size: Size, *, with_news: bool) -> Any:
+        network, inputs = self._network.clone(), [ops.parameter([1, 1, *size], np.float32)]
         cells = _tensor(network, UNET_CELLS)
-        _tensor(network, RUNNING_MEAN if self._has_memory else MEMORY_INPUTS[0]).replace(image.output(0))
-        model = ov.Model([ops.result(cells)], [image])
+        scan = _tensor(network, RUNNING_MEAN if self._has_memory else MEMORY_INPUTS[0])
+        stem = _stem(network)
+        scan.replace(inputs[0].output(0))
+        if with_news:
+            inputs.append(ops.parameter([1, 2, *size], np.float32))
+            _tensor(network, NEWS).replace(inputs[1].output(0))
+        elif self._has_memory:
+            (with_hints,) = (reader.get_node() for reader in stem.output(0).get_target_inputs())
+            with_hints.output(0).replace(stem.output(0))
+        model = ov.Model([ops.result(cells)], inputs)
         if self.uses_bfloat16:
             _lower_to_bfloat16(model)
         model.validate_nodes_and_infer_types()
@@ -86,24 +98,41 @@ class UNetInParts:
 
 
 class _GatesThenUNet:
-    def __init__(self, gates: Runner, despeckle: Callable[[Floats], Floats]) -> None:
+    def __init__(
+        self, still: Callable[[Floats], Floats], gates: Runner, with_news: Callable[..., Floats], size: Size
+    ) -> None:
+        self._still = still
         self._gates = gates
-        self._despeckle = despeckle
+        self._with_news = with_news
+        self._news = np.empty((2, *size), np.float32)  # only a buffer to reuse
 
     def still(self, image: Floats) -> Floats:
-        return self._despeckle(image)
+        return self._still(image)
 
     def judge(self, image: Floats, past: Floats) -> Judgement:
-        return Judgement(self._gates(past)[0], self._despeckle)
+        from ..memory.loops import find_news
+
+        def estimate_from(mean: Floats) -> Floats:
+            find_news(image, past[0], mean, self._news)
+            return self._with_news(mean, self._news)
+
+        return Judgement(self._gates(past)[0], estimate_from)
 
 
 def _lower_to_bfloat16(model: Any) -> None:
-    """All after the first convolution. bfloat16 is too coarse for a grey level, and only that layer sees one."""
-    first, *others = _layers(model, "Convolution")
-    _convert(first, ov.Type.bf16)
-    for layer in others:
-        layer.input(1).replace_source_output(ops.convert(layer.input_value(1), ov.Type.bf16).output(0))
-    _convert(others[-1], ov.Type.f32)
+    """All but the stem. bfloat16 is too coarse for a grey level, and every other layer sees only differences."""
+    stem, convolutions = _stem(model), _layers(model, "Convolution")
+    for layer in [stem, *model.get_parameters()[1:]]:
+        _convert(layer, ov.Type.bf16)
+    for layer in convolutions:
+        if layer.output(0) != stem.output(0):
+            layer.input(1).replace_source_output(ops.convert(layer.input_value(1), ov.Type.bf16).output(0))
+    _convert(convolutions[-1], ov.Type.f32)
+
+
+def _stem(model: Any) -> Any:
+    """The layer that reads the grey levels: the last to take a single plane."""
+    return [layer for layer in _layers(model, "Convolution") if layer.input(1).get_shape()[1] == 1][-1]
 
 
 def _convert(layer: Any, precision: Any) -> None:

@@ -66,6 +66,20 @@ def test_a_cine_is_closer_to_the_truth_than_its_stills(despeckle):
     assert cv2.PSNR(np.float32(with_past), truth, 255) > cv2.PSNR(np.float32(without), truth, 255) + 1
 
 
+@pytest.mark.parametrize("renewal", [1, 0.4])
+@pytest.mark.parametrize("probe", [Probe(1, 1.6), Probe(1.3, 2.6)], ids=["fine", "coarse"])
+def test_memory_leaves_no_stronger_spots_in_even_tissue_than_stills_do(despeckle, probe, renewal):
+    """A gate that shuts by chance leaves raw speckle in a quiet mean, where it could pass for a finding."""
+    scene = scan(np.random.default_rng(3), Tissue.even(192, 256), probe, Processing(), [renewal] * 17)
+    frames = np.stack([scene.speckled, *scene.later])
+
+    def strongest_spots(results):
+        spots = [cv2.GaussianBlur(result - scene.truth, (0, 0), 2)[8:-8, 8:-8] for result in results]
+        return np.mean([abs(each - each.mean()).max() for each in spots])
+
+    assert strongest_spots(as_cine(despeckle, frames)[-6:]) < strongest_spots(as_stills(despeckle, frames[-6:]))
+
+
 VALVE = lines(
     [
         ((20, 64), (20 + int(110 * np.cos(turn)), 64 + int(110 * np.sin(turn))))
