@@ -81,6 +81,7 @@ class Tab:
         self._depth = BitDepth()
         self._sent: deque[Shown] = deque(maxlen=SENT_KEPT)
         self._request: Next | None = None
+        self._response: web.StreamResponse | None = None  # the one that the page reads
         self._asked_ns = time.monotonic_ns()  # opening the socket counts as the first request
         self._is_over = False
         self._is_on_this_machine = True
@@ -101,18 +102,24 @@ class Tab:
             self.changed.set()
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
-        """Answers each `Next`. A page ends this while it is hidden, and starts it afresh."""
-        response = web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
+        """Answers each `Next`. A page ends this while it is hidden, and starts it afresh.
+
+        We may hear of that end only after the new start, and the page may not have read the last frame before it.
+        So only the latest response answers, and it begins with the newest frame even if an earlier one had that.
+        """
+        response = self._response = web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
         self._is_on_this_machine = is_loopback(request.remote or "")
         packer = Packer()
+        last: Shown | None = None
         self._request = None
         with suppress(ConnectionError):
             await response.prepare(request)
-            while await self.changed.wait() and not self._is_over:
+            while await self.changed.wait() and not self._is_over and response is self._response:
                 self.changed.clear()
                 wanted = self._request
                 newest = self._history.newest
-                if wanted and newest and newest not in self._sent:
+                if wanted and newest and newest is not last:
+                    last = newest
                     self._request = None
                     self._sent.append(newest)
                     self._late_before = self._context.statistics.late

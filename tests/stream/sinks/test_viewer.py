@@ -1,12 +1,15 @@
+import asyncio
 import csv
 import http.client
 import re
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import aiohttp
 import cv2
 import numpy as np
 import psutil
@@ -106,6 +109,7 @@ def test_strength_and_engine_change_live(watch, scanner, tmp_path):
 
 
 def test_freeze_holds_one_frame_for_every_view_and_for_a_snapshot(page, source):
+    shows(page, CLEAN, within=0)
     page.keyboard.press("Space")
     source.frame = np.zeros_like(FRAME)
     expect(page.locator("#frozen")).to_contain_text(re.compile(r"\d\.\d s old · Space"))
@@ -257,7 +261,7 @@ def test_a_frozen_page_steps_through_originals_measures_and_tells_of_a_stall(pag
     expect(page.locator("#no-signal")).to_be_hidden()
 
 
-def test_tabs_in_the_background_hold_no_connection_and_come_back_whole(page, source):
+def test_tabs_in_the_background_hold_no_connection_and_come_back_whole(watch, scanner):
     def set_hidden(tab, is_hidden):
         tab.evaluate(
             """(value) => {
@@ -267,15 +271,35 @@ def test_tabs_in_the_background_hold_no_connection_and_come_back_whole(page, sou
             is_hidden,
         )
 
+    page, _ = watch("--engine", "none")  # so that every pixel is known, whatever the masks take for tissue
+    shows(page, FRAME, within=0)
     set_hidden(page, True)
-    source.frame = np.pad(np.full((40, 40), 99, np.uint8), ((0, 80), (0, 120)))
+    scanner.frame = np.pad(np.full((40, 40), 99, np.uint8), ((0, 80), (0, 120)))
     for _ in range(6):  # as many connections as a browser makes to one server
         tab = page.context.new_page()
         tab.goto(page.url)
         expect(tab.locator("#picture")).to_be_visible()
         set_hidden(tab, True)
     set_hidden(page, False)
-    shows(page, source.frame, within=0)
+    shows(page, scanner.frame, within=0)
+
+
+def test_a_tab_that_comes_back_gets_the_frame_that_it_lost_though_no_other_follows(page, shared_run, source):
+    async def come_back():
+        async with (
+            aiohttp.ClientSession(shared_run[1].url, timeout=aiohttp.ClientTimeout(sock_read=20)) as session,
+            session.ws_connect("/frames?tab=returning") as socket,
+        ):
+            responses = []  # the earlier ones stay open, as they seem to a display that has not yet heard of their end
+            for _ in range(3):
+                responses.append(await session.get("/pixels?tab=returning"))
+                await socket.send_json({"type": "next", "original": False})
+                await responses[-1].content.readuntil(b'"followsLast":false')
+
+    source.frame = None
+    expect(page.locator("#no-signal")).to_be_visible()
+    with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
+        pool.submit(asyncio.run, come_back()).result()
 
 
 def test_without_a_connection_no_view_is_offered_that_cannot_be_drawn(watch):

@@ -29,14 +29,15 @@ function askForNext(paintMs) {
 }
 
 function receive(frame) {
-  if (frame.why !== "next" && frame.serial === latest?.serial && frame.connection === latest.connection) {
+  const isRepeat = frame.serial === latest?.serial && frame.connection === latest.connection;
+  if (isRepeat && frame.why !== "next") {
     Object.assign(latest, { original: frame.original, tissueBits: frame.tissueBits });
     screen.draw();
     return refresh();
   }
   if (frozen || frame.why === "again") return;
   latest = frame;
-  held.add(frame);
+  if (!isRepeat) held.add(frame);
   warnings.arrived(frame, performance.now());
   showLatest();
   // A task queued from the animation callback runs once the browser has painted.
