@@ -20,6 +20,10 @@ _LAGS = ((0, 1), (1, 0), (0, 4), (4, 0), (1, 1), (-1, 1))  # down and across, in
 _REACH = 4
 FAINTEST_STEP = 1.5  # grey levels, as a cell's mean in any direction
 _STEP_GAIN = 4
+_QUARTERS = slice(2, 6)  # of the planes
+FAINTEST_GRAIN = 0.15  # a slope, in grey levels per sample. Just over what rounding gives a ramp.
+GRAIN_EVENNESS = 0.3  # the slope in the smoothest direction, over that in the roughest
+_GRAIN_WINDOW = 7  # samples, which are half cells, or the pixels of a small frame
 
 
 class Kind(IntEnum):
@@ -32,6 +36,7 @@ class Kind(IntEnum):
 class Cells(NamedTuple):
     shares: Floats  # (Kind, GRID, GRID): how much of each cell the network expects to be of each kind, from 0 to 1
     is_varied: Pixels  # false where the cell is blank, so that the network can only guess
+    has_grain: Pixels  # true where it varies in every direction, as no ramp or bar does
 
 
 def cell_features(frame: Pixels) -> Pixels:
@@ -49,6 +54,20 @@ def cell_features(frame: Pixels) -> Pixels:
     varies_both_ways = cv2.threshold(cv2.min(steps[0], steps[1]), 0, 255, cv2.THRESH_BINARY)[1]
     variations = [varies_both_ways, *(cv2.convertScaleAbs(each, alpha=_STEP_GAIN) for each in steps)]
     return np.stack([*chroma, *quarters, *(_halved(_halved(each)) for each in variations)])
+
+
+def _has_grain(planes: Pixels, frame_size: tuple[int, ...]) -> Pixels:
+    """By the structure tensor, whose eigenvalues are the squared slopes in the smoothest and roughest directions."""
+    luma = planes[_QUARTERS].reshape(2, 2, GRID, GRID).transpose(2, 0, 3, 1).reshape(2 * GRID, 2 * GRID)
+    height, width = (min(side, 2 * GRID) for side in frame_size)  # enlarged, a slanted edge would be a staircase
+    luma = cv2.resize(luma.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+    dx, dy = (cv2.Scharr(luma, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
+    xx, yy, xy = (cv2.blur(each, (_GRAIN_WINDOW,) * 2) for each in (dx * dx, dy * dy, dx * dy))
+    mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    has_grain = mean - spread > np.maximum(FAINTEST_GRAIN**2, GRAIN_EVENNESS**2 * (mean + spread))
+    rim = _GRAIN_WINDOW // 2 + 1  # where the frame's edge mirrors a slanted bar into a corner
+    has_grain = np.pad(has_grain[rim:-rim, rim:-rim], rim)
+    return cv2.resize(has_grain.view(np.uint8), (GRID, GRID), interpolation=cv2.INTER_NEAREST) > 0
 
 
 def _halved(image: Pixels) -> Pixels:
@@ -77,7 +96,7 @@ class LayoutNetwork:
             mirrored = self._shares(cell_features(cv2.flip(frame, 1)))[..., ::-1]
             shares = np.sqrt(shares * mirrored) + np.finfo(np.float32).tiny  # the mean of the logits
             shares /= shares.sum(0)
-        return Cells(shares, is_varied)
+        return Cells(shares, is_varied, _has_grain(planes, frame.shape[:2]))
 
     def _shares(self, planes: Pixels) -> Floats:
         with self._lock:

@@ -67,7 +67,7 @@ class Search:
         strips = self._strips.follow(shares[Kind.STRIP], settled_strip, occasion.frames_since)
         for strip in strips:
             b_mode[strip.slices] = 0
-        if not (cells.is_varied & (b_mode > 0.5)).any():  # a blank screen, and not a picture of fluid
+        if not (cells.has_grain & (b_mode > 0.5)).any():  # a blank screen or a test pattern, and not a picture of fluid
             b_mode[:] = 0
         if occasion.is_sudden and has_shrunk(self._cells, b_mode):
             self._cells, self._inside = np.zeros_like(self._cells), None

@@ -172,6 +172,16 @@ def test_a_blank_screen_has_no_tissue(despeckle, grey):
     assert not despeckle.tissue(np.full((240, 320), grey, np.uint8)).any()
 
 
+@pytest.mark.parametrize("size", [(64, 64), (256, 256), (480, 640)])
+@pytest.mark.parametrize("degrees", [0, 20, 45, 90, 125])
+def test_ramps_and_bars_have_no_tissue(despeckle, size, degrees):
+    rows, columns = np.indices(size)
+    along = columns * np.cos(np.radians(degrees)) + rows * np.sin(np.radians(degrees))
+    along = (along - along.min()) / np.ptp(along)
+    for pattern in (40 * along, 127 * along, 255 * along, 30 * np.floor(8 * along), 120 + 60 * np.sin(30 * along)):
+        assert not despeckle.tissue(np.uint8(pattern)).any()
+
+
 def test_a_region_overrides_the_search():
     frame = speckled(200, 300)
     changed = Despeckler(region=(50, 40, 100, 400))(frame) != frame

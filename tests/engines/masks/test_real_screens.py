@@ -9,6 +9,7 @@ from real_screens import FORMS, real_screens
 from samples import frames_of
 
 from unspeckle import Despeckler
+from unspeckle.engines.masks.cells import LayoutNetwork
 from unspeckle.stream.files import open_recording
 
 
@@ -30,6 +31,24 @@ def test_the_tissue_is_filtered_and_strips_and_furniture_are_not(despeckle, scre
     assert (tissue < 0.98).sum() <= 2
     assert furniture.max() < 0.015
     assert not strip.any()
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda scan: scan // 8 + 100,
+        lambda scan: scan // 8,
+        lambda scan: cv2.resize(scan, (64, 64), interpolation=cv2.INTER_AREA),
+        lambda scan: cv2.resize(scan[32:96, 32:96], None, fx=8, fy=8, interpolation=cv2.INTER_CUBIC),
+    ],
+    ids=["faint", "dark", "tiny", "enlarged"],
+)
+def test_weak_grain_is_not_taken_for_a_blank_screen(despeckle, screens, changed):
+    network = LayoutNetwork()
+    for screen in screens:
+        tissue = np.atleast_3d(screen.frame)[..., 0] * despeckle.tissue(screen.frame)
+        x, y = cv2.minMaxLoc(cv2.blur(tissue, (128, 128))[64:-64, 64:-64])[3]  # its brightest part
+        assert network.read(changed(screen.frame[y : y + 128, x : x + 128])).has_grain.any()
 
 
 def test_turned_screens_are_read_too(despeckle, screens):

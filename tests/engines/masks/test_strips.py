@@ -81,6 +81,6 @@ def test_a_strip_outlasts_doubt_but_not_a_clear_no():
 )
 def test_a_picture_in_doubt_gets_no_seam_and_a_sure_strip_may_touch_the_b_mode(upper, lower, expected):
     strip = np.where(np.indices((GRID, GRID))[0] >= 48, lower, upper)
-    strip, b_mode = settled(Cells(np.stack([0 * strip, 1 - strip, strip, 0 * strip]), is_varied=strip > 0))
+    strip, b_mode = settled(Cells(np.stack([0 * strip, 1 - strip, strip, 0 * strip]), strip > 0, strip > 0))
     assert tuple(strip[[0, -1]].mean(1).round()) == expected
     assert np.allclose(strip + b_mode, 1)
