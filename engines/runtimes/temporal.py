@@ -5,7 +5,7 @@ With d = previous − current at the working scale, and T the tolerance:
     unrest = max(mean of d² over 5×5, (SHIFT_GAIN · mean of d over 9×9)², d² / LONE_PIXEL²) / T²
     result = current + d · MEMORY · max(0, 1 − unrest²)
 
-So a patch that shifts by 0.4·T, such as a new cyst or a moving needle, shows in full at once and leaves nothing
+So a patch that shifts by 0.3·T, such as a new cyst or a moving needle, shows in full at once and leaves nothing
 behind. No pixel is ever further than 0.6·T from what the engine gave for its own frame.
 """
 
@@ -19,7 +19,7 @@ from .contract import EndStage, Geometry, Scan, untimed
 
 MEMORY = 0.72
 LONE_PIXEL = 1.5
-SHIFT_GAIN = 2.5
+SHIFT_GAIN = 3.4
 UNREST_WINDOW, SHIFT_WINDOW = 5, 9  # the CPU's loop is unrolled for these, and a test holds it to them
 LEAST_TOLERANCE, MOST_TOLERANCE = 3.0, 12.0  # grey levels of 255
 TOLERANCE_PER_NOISE = 1.8
@@ -49,7 +49,7 @@ class NoiseTracker:
             return 0
         changes = np.abs(samples - before)[inside]
         rank = int(NOISE_QUANTILE * len(changes))
-        noise = float(np.partition(changes, rank)[rank]) / 2
+        noise = int(np.partition(changes, rank)[rank] + 0.5) / 2  # from whole grey levels, as the GPU counts them
         return min(max(TOLERANCE_PER_NOISE * noise, LEAST_TOLERANCE), MOST_TOLERANCE) / 255
 
 
