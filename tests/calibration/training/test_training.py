@@ -176,17 +176,20 @@ def test_the_command_trains_a_network_with_memory_on_from_an_onnx_file(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("name", "changes"), [("overlays", {"steps": 300, "crops": 6}), ("layout", {"steps": 60, "screens": 2})]
+    ("name", "changes"), [("overlays", {"steps": 300, "crops": 6}), ("layout", {"steps": 400, "screens": 4})]
 )
 def test_the_masks_networks_learn(tmp_path, monkeypatch, name, changes):
     monkeypatch.setattr(f"unspeckle.calibration.training.tasks.{name}.SIMULATED_SCANS", 10)
+    # Drawing a screen costs more than learning from it, so each is used several times.
+    monkeypatch.setattr("unspeckle.calibration.training.tasks.layout.SCREENS_IN_PLAY", 60)
+    monkeypatch.setattr("unspeckle.calibration.training.tasks.layout.NEW_SCREENS_PER_STEP", 1)
     recipe = msgspec.structs.replace(load_recipe(name), **changes)
     if name == "overlays" and not any(map(os.path.isdir, recipe.font_folders)):
         lacking("fonts-liberation is not installed")
     trainer = Trainer(recipe, SCANS, tmp_path / "run", CPU)
 
     def unseen_loss():
-        return sum(trainer.task.loss(step).item() for step in range(9000, 9004))
+        return sum(trainer.task.loss(step).item() for step in range(9000, 9800, 100))
 
     before = unseen_loss()
     list(trainer.steps())
