@@ -78,7 +78,7 @@ def _frame_times(rng: Generator, frames: int) -> Floats:
 
 def _speckle_correlation(rng: Generator) -> float:
     """From one frame to the next. Real clips have 0.4 to 0.9, and blood has none."""
-    return rng.uniform(0, 0.4) if rng.random() < 0.15 else rng.uniform(0.4, 0.97)
+    return rng.uniform(0, 0.4) if rng.random() < 0.3 else rng.uniform(0.4, 0.97)
 
 
 def _with_changes(rng: Generator, scene: Scan, times: Floats, events: float) -> tuple[Floats, Floats]:

@@ -18,8 +18,8 @@ UNREST_WIDTH, VOTE_WIDTH, NEWS_WIDTH = 16, 8, 32
 REGION = 4  # cells each way. The usual unrest is taken over 3×3 regions.
 FAINTEST = 2e-4  # unrest this small is rounding
 GEARING = 8.0
-LEANING = (1.7, 0.3)  # added to the two gates' logits in use
-VETO_LOGIT, VETO_STEEPNESS = -2.5, 3.0
+LEANING = (1.5, 0.0)  # added to the two gates' logits in use
+VETO_LOGIT, VETO_STEEPNESS = -2.0, 3.0
 FIRST_GATES = (0.3, 0.5)
 
 
@@ -85,7 +85,7 @@ def _by_cell(regions: Tensor) -> Tensor:
 
 
 class Hints(nn.Module):
-    """From the news to an addition to the U-Net's first features. With no news it is 0, and so it is before training."""
+    """From the news to an addition to the U-Net's first features. It is 0 with no news, and before training."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -1,5 +1,6 @@
 """The one OpenVINO core of a process, kept safe from signals and forks."""
 
+import gc
 import os
 from functools import cache
 from typing import Any
@@ -37,8 +38,10 @@ def compile_options(threads: int | None) -> dict[str, object]:
 def _forget_idle_threads() -> None:
     """OpenVINO reuses the threads of freed networks, for which a forked child would wait for ever.
 
-    Its list of them is emptied whenever a CPU plugin is unloaded.
+    Its list of them is emptied whenever a CPU plugin is unloaded. Networks that are already garbage are freed first,
+    as a child that freed one would crash on its missing threads.
     """
+    gc.collect()
     ov.Core().get_versions("CPU")
 
 

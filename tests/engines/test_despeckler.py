@@ -1,5 +1,4 @@
 import copy
-import gc
 import multiprocessing
 import pickle
 import subprocess
@@ -48,8 +47,8 @@ def test_small_lesions_keep_their_contrast(despeckle, radius, contrast_db):
 
 
 def test_most_borderline_cysts_stay_and_few_are_invented():
-    found = count_lesions(Despeckler(region="all", threads=1), 4)
-    assert found.erased < found.cysts / 3
+    found = count_lesions(Despeckler(region="all", threads=1), 8)
+    assert found.erased < found.cysts / 3.2
     assert found.invented < found.cysts / 15
 
 
@@ -118,7 +117,6 @@ def test_it_can_be_pickled_copied_and_forked_after_use(engine):
     despeckle, frame = Despeckler(engine, strength=0.9, threads=2, region=(8, 8, 100, 80)), speckled()
     expected = despeckle(frame)
     Despeckler(threads=2)(frame)  # which leaves idle threads behind
-    gc.collect()
     for twin in (pickle.loads(pickle.dumps(despeckle)), copy.deepcopy(despeckle)):
         assert twin.provenance == despeckle.provenance
         assert np.array_equal(twin(frame), expected)

@@ -38,10 +38,11 @@ def test_a_past_of_zeros_gives_the_still(network):
     assert torch.allclose(network(image, torch.zeros(1, 2, 32, 48))[0], network.still(image), atol=1e-6)
 
 
-def test_the_u_net_sees_the_running_mean(network):
+def test_the_u_net_sees_the_running_mean_and_the_news(network):
     image, recalled = torch.rand(1, 1, 32, 48), torch.rand(1, 2, 32, 48)
     mean = with_memory(network, image, recalled, torch.ones_like(image))[0][:, 1:]
-    assert torch.allclose(network(image, recalled - image)[0], network.still(mean), atol=1e-5)
+    hints = network.hints(torch.cat([image, recalled[:, :1]], 1) - mean)
+    assert torch.allclose(network(image, recalled - image)[0], network.unet(mean, hints), atol=1e-5)
 
 
 def test_training_computes_what_the_runtimes_do(network):

@@ -160,7 +160,7 @@ def test_the_command_trains_an_engine_that_matches_its_network(tmp_path):
         "train", scans, "-o", engine, "--recipe", save_recipe(tmp_path, recipe), "--threads", 1
     )
     frame = speckled(64, 160, seed=5)
-    result = Despeckler(engine, strength=1)(frame)
+    result = Despeckler(engine, "openvino-fp32", strength=1)(frame)
     assert result.std() < 0.9 * frame.std()
     network = Trainer(recipe, load_scans(scans), tmp_path / "mine.checkpoint.safetensors", CPU).network
     assert difference(result, 255 * network(torch.from_numpy(frame)[None, None] / 255).detach().numpy()).max() < 0.51

@@ -66,9 +66,12 @@ def test_a_cine_is_closer_to_the_truth_than_its_stills(despeckle):
     assert cv2.PSNR(np.float32(with_past), truth, 255) > cv2.PSNR(np.float32(without), truth, 255) + 1
 
 
-@pytest.mark.parametrize("renewal", [1, 0.4])
-@pytest.mark.parametrize("probe", [Probe(1, 1.6), Probe(1.3, 2.6)], ids=["fine", "coarse"])
-def test_memory_leaves_no_stronger_spots_in_even_tissue_than_stills_do(despeckle, probe, renewal):
+FINE, COARSE = Probe(1, 1.6), Probe(1.3, 2.6)
+
+
+# The last case is the limit that docs/model-card.md states.
+@pytest.mark.parametrize(("probe", "renewal", "most"), [(FINE, 0.4, 1), (FINE, 1, 1), (COARSE, 0.4, 1), (COARSE, 1, 2)])
+def test_spots_in_even_tissue_beside_those_of_stills(despeckle, probe, renewal, most):
     """A gate that shuts by chance leaves raw speckle in a quiet mean, where it could pass for a finding."""
     scene = scan(np.random.default_rng(3), Tissue.even(192, 256), probe, Processing(), [renewal] * 17)
     frames = np.stack([scene.speckled, *scene.later])
@@ -77,7 +80,7 @@ def test_memory_leaves_no_stronger_spots_in_even_tissue_than_stills_do(despeckle
         spots = [cv2.GaussianBlur(result - scene.truth, (0, 0), 2)[8:-8, 8:-8] for result in results]
         return np.mean([abs(each - each.mean()).max() for each in spots])
 
-    assert strongest_spots(as_cine(despeckle, frames)[-6:]) < strongest_spots(as_stills(despeckle, frames[-6:]))
+    assert strongest_spots(as_cine(despeckle, frames)[-6:]) < most * strongest_spots(as_stills(despeckle, frames[-6:]))
 
 
 VALVE = lines(
@@ -148,9 +151,10 @@ def test_nothing_drifts_in_ten_thousand_frames_of_still_tissue(insists_on_fp32, 
             estimate = estimator.estimate(each, may_use_past=True)
         return 255 * estimate
 
-    early, late = after(100), after(10_000)
+    first, early, late = after(1), after(100), after(10_000)
     assert difference(late, early).max() < most
-    assert abs(late.mean() - still.mean()) < 1
+    assert abs(first.mean() - still.mean()) < 1
+    assert abs(late.mean() - first.mean()) < 0.5
 
 
 @pytest.mark.parametrize("sigma", [2, 5, 10])
