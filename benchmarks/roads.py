@@ -26,8 +26,12 @@ def _seconds(call):
     return float(np.median(times))
 
 
+def _run(*arguments, program=COMMAND):
+    subprocess.run([*program, *arguments], check=True, capture_output=True)
+
+
 def _command_s(*arguments, program=COMMAND):
-    return _seconds(lambda: subprocess.run([*program, *arguments], check=True, capture_output=True))
+    return _seconds(lambda: _run(*arguments, program=program))
 
 
 class _Transformed:
@@ -71,7 +75,6 @@ def others():
         )
         stills = real("stills")
         count = sum(path.is_file() for path in stills.rglob("*"))
-        yield (
-            f"`replay` of a folder of {count} stills",
-            f"{_command_s('replay', stills, '-o', output, '--overwrite'):.1f} s",
-        )
+        # Each round has a folder of its own, as a batch skips what it has done before.
+        batch_s = _seconds(lambda: _run("replay", stills, "-o", tempfile.mkdtemp(dir=scratch)))
+        yield f"`replay` of a folder of {count} stills", f"{batch_s:.1f} s"
