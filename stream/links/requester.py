@@ -1,6 +1,9 @@
 """Keeps one request outstanding on a link, through the publisher's silences and restarts."""
 
 import time
+from contextlib import suppress
+
+import zmq
 
 from ..frame import Frame
 from . import wire
@@ -36,7 +39,9 @@ class Requester:
         """The reply, if it comes soon. While one is due, `request` is not sent."""
         if self._asked_ns is None:
             self._asked_ns = time.monotonic_ns()
-            self._socket.send_multipart(wire.encode(request))
+            # After a refused handshake the socket has no peer, and would wait for ever. That counts as a silence.
+            with suppress(zmq.Again):
+                self._socket.send_multipart(wire.encode(request), zmq.DONTWAIT)
         if not self._socket.poll(patience_ms):
             if time.monotonic_ns() - self._asked_ns > self._patience_ns:
                 self._start_over()

@@ -185,6 +185,16 @@ def test_keys_are_needed_beyond_loopback_and_only_the_same_ones_get_in(tcp, open
     assert display.choices == []
 
 
+def test_one_whose_socket_has_lost_its_peer_connects_again(tcp, opened):
+    """ZeroMQ drops the peer for good after some refused handshakes, as a disconnect does here."""
+    display, feed = opened(Display(tcp)), opened(Subscriber(tcp))
+    socket = feed._client.link._socket
+    socket.disconnect(socket.last_endpoint.decode())
+    eventually(lambda: not socket.poll(0, zmq.POLLOUT))
+    display.show(0)
+    assert np.array_equal(next(feed).pixels, FRAME)
+
+
 def test_one_that_follows_only_the_manual_s_wire_format(tcp, opened):
     def ask(**request):
         link.send(b"USP\x01" + json.dumps(request).encode())
