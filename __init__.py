@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .stream.publisher import Publisher
     from .stream.subscriber import Subscriber
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Despeckler", "Publisher", "Sector", "Subscriber", "UnspeckleError", "b_mode"]
 
 # Loaded on first use, so that each process pays only for the libraries it needs.
