@@ -17,19 +17,22 @@ TABLET = {"has_touch": True, "is_mobile": True, "viewport": {"width": 800, "heig
 
 
 class Scanner(threading.Thread):
-    """Sends `frame` 20 times a second, unless it is None."""
+    """Sends `frame` 20 times a second, unless it is None. Without `repeats`, it sends each new frame only once."""
 
     def __init__(self, address, frame):
         super().__init__(daemon=True)
         self.publisher, self.frame, self.pixel_mm, self.on = Publisher(address), frame, None, True
         self.time_s = None
+        self.repeats = True
         self.start()
 
     def run(self):
+        sent = None
         with self.publisher:
             while self.on:
-                if (frame := self.frame) is not None:
+                if (frame := self.frame) is not None and (self.repeats or frame is not sent):
                     self.publisher.send(frame, self.time_s, pixel_mm=self.pixel_mm)
+                    sent = frame
                 time.sleep(0.05)
 
     def close(self):

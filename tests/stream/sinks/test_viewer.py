@@ -3,7 +3,6 @@ import csv
 import http.client
 import re
 import tempfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -172,9 +171,10 @@ def test_a_split_has_labels_keys_and_a_snapshot_that_says_what_it_is(page):
 
 
 def test_freeze_keeps_the_last_seconds_and_still_tells_when_the_feed_ends(watch, scanner):
-    page, _ = watch()
+    page, _ = watch("--budget-ms", 60_000)
     shows(page, CLEAN)
-    scanner.frame = FRAME[::-1]
+    # The last seconds end with the newest frame. As the feed stands still after this one, they outlast a slow test.
+    scanner.frame, scanner.repeats = FRAME[::-1], False
     eventually(lambda: difference(shown(page)[..., 0], CLEAN).mean() > 3)
     page.keyboard.press("Space")
     page.locator("#position").fill("0")
@@ -402,7 +402,7 @@ def test_late_frames_are_shown_and_marked(watch):
     shows(page, CLEAN)
 
 
-def test_a_stalled_tab_skips_to_the_newest_frame(page, source):
+def test_a_stalled_tab_skips_to_the_newest_frame(browser, shared_run, page, source):
     page.evaluate("""() => {
         window.drawn = [];
         const put = CanvasRenderingContext2D.prototype.putImageData;
@@ -411,10 +411,18 @@ def test_a_stalled_tab_skips_to_the_newest_frame(page, source):
             put.call(this, image, ...rest);
         };
     }""")
-    threading.Timer(1.5, lambda: setattr(source, "frame", np.zeros_like(FRAME))).start()
-    page.evaluate("() => { drawn.length = 0; for (const end = Date.now() + 3000; Date.now() < end; ); }")
-    shows(page, np.zeros_like(FRAME))
-    assert page.evaluate("drawn.indexOf(0)") <= 1  # the one frame that was on its way
+    # A dialog stalls its tab until it is answered. Meanwhile another tab tells which frames the display has had.
+    with page.expect_event("dialog") as stall:
+        page.evaluate("setTimeout(() => { drawn.length = 0; alert(); })")
+    with tab_on(browser, shared_run[1].url) as other:
+        for grey in range(23, -1, -1):
+            source.frame = np.full_like(FRAME, grey)
+            other.wait_for_function(
+                "grey => canvas.getContext('2d').getImageData(0, 0, 1, 1).data[0] == grey", arg=grey
+            )
+    stall.value.accept()
+    shows(page, source.frame, within=0)
+    assert page.evaluate("drawn.indexOf(0)") in (0, 1)  # after the one frame that was on its way
     eventually(lambda: int(page.locator("#skipped").inner_text()) > 20)
 
 
