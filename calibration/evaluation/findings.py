@@ -38,8 +38,10 @@ class Edge(NamedTuple):
     slope: float  # in grey levels for each pixel, towards the surroundings' grey
 
 
-def distance_from_unchanged(name: str, value: float) -> float:
-    return abs(value - UNCHANGED[name])
+def harm(name: str, value: float) -> float:
+    """What the worst outline is chosen by. Of a share, a gain in one outline must not hide a loss in another."""
+    is_share = UNCHANGED[name] == 1
+    return 1 - value if is_share else abs(value)
 
 
 def _signed_distance(inside: Pixels) -> Floats:
@@ -152,7 +154,7 @@ class Finding:
         if len(self._foci[0]):
             was, now = (float(self._prominence(each)[self._foci].mean()) for each in (before, after))
             yield "foci", now
-            yield "foci_kept", now / was
+            yield "foci_kept", max(now / was, 0)  # a peak that is gone may lie below the grey around it
 
     def _border_figures(self, after: Floats) -> Iterator[tuple[str, float]]:
         pairs = [(each.before, each.edge(after, each.before.place_px)) for each in self._stretches if each.before]

@@ -41,7 +41,7 @@ def is_evaluation(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class WorstCase:
-    """The outline of which an engine changed one figure most."""
+    """The outline in which an engine did most harm to one figure."""
 
     place: Place
     figure: str

@@ -1,5 +1,6 @@
 """Measures outline after outline, and keeps pictures of only the worst."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +10,7 @@ from ...engines.pixels.arrays import Pixels
 from .archive import Place
 from .blanking import anatomy, showable
 from .contenders import INPUT
-from .findings import UNCHANGED, Finding, distance_from_unchanged
+from .findings import UNCHANGED, Finding, harm
 from .pictures import close_up
 from .record import WorstCase
 from .scoring import Row
@@ -48,11 +49,11 @@ class Survey:
 
     def _new_records(self) -> dict[str, tuple[float, str]]:
         """The figures in which the latest outline is the worst so far, each with its value and engine."""
-        furthest = {figure: distance_from_unchanged(figure, case.value) for figure, case in self._worst.items()}
+        most_harm = {figure: harm(figure, case.value) for figure, case in self._worst.items()}
         records = {}
         for engine in self._engines:
             for figure, value in self.rows[engine][-1].means.items():
-                if figure in UNCHANGED and distance_from_unchanged(figure, value) > furthest.get(figure, -1):
-                    furthest[figure] = distance_from_unchanged(figure, value)
+                if figure in UNCHANGED and harm(figure, value) > most_harm.get(figure, -math.inf):
+                    most_harm[figure] = harm(figure, value)
                     records[figure] = (value, engine)
         return records

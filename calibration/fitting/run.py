@@ -59,7 +59,7 @@ def run_calibration(
         remedy = "Scan liver, thyroid or a uniform phantom too."
         return concluded(f"There is too little even tissue to measure the speckle in, or to adapt prssd. {remedy}")
     if deadline is None:
-        return concluded("prssd was not adapted.")
+        return concluded("prssd was not adapted: that needs the train extra, and --minutes above 0.")
     windows = speckle_windows(taught)
     if not windows or not judge.is_able():
         return concluded("prssd was not adapted: these frames have too little even, mid-grey tissue to test it on.")

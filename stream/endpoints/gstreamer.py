@@ -16,7 +16,7 @@ from .addresses import redacted
 INSTALL = (
     "on Debian or Ubuntu run: sudo apt-get install libgirepository1.0-dev libcairo2-dev pkg-config "
     "gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav gstreamer1.0-x, "
-    "then anywhere: pip install '.[gstreamer]'"
+    "then on any system, in the unspeckle folder: pip install '.[gstreamer]'"
 )
 STATE_CHANGE_S = 3.0
 ROW_ALIGNMENT_BYTES = 4

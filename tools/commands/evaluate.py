@@ -1,5 +1,6 @@
 """`unspeckle evaluate`."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +67,7 @@ def evaluate(
     from ...calibration.evaluation.run import Comparison
     from ...calibration.evaluation.suites import phantoms
     from ..reports import evaluation as report
-    from ..reports.pages import about, scanner_use
+    from ..reports.pages import about, scanner_sentence, scanner_use
     from ..reports.verdict import verdict
 
     if on is None:
@@ -86,6 +87,7 @@ def evaluate(
     if foreign := report.foreign_files(output):
         raise UnspeckleError(f"an evaluation would replace {' and '.join(foreign)} in {output}; choose another folder")
     cv2.setNumThreads(threads)
+    _log_each_line_once()
 
     if scans:
         inputs = gather(scans, on, cases, "held-out" if held_out else "all", masks, folders)
@@ -114,7 +116,7 @@ def evaluate(
     use = scanner_use(Counter(filter(None, reasons)), len(reasons), "images")
     lines = verdict(outcome)
     if scanner:
-        lines.insert(0, f"The scanner file was {use}.")
+        lines.insert(0, scanner_sentence(use, not any(reasons)))
     asked = flags(on=on, cases=cases, held_out=held_out or None, level=level, threads=threads)
     made_with = {"Settings": " ".join(asked)} | {name: each.provenance for name, each in despecklers.items()}
     evaluation = outcome.stored(threads, about(made_with, scanner, inputs.ledger.by_number(), use))
@@ -124,6 +126,19 @@ def evaluate(
     report.print_evaluation(outcome, lines)
     print(f"Open {output / report.PAGE_FILE} for the pictures and all other figures.")
     print(f"{output / report.TABLE_FILE} has a row for each image{', and names the files' if scans else ''}.")
+
+
+def _log_each_line_once() -> None:
+    """An engine meets each image many times, and would say each time that the scanner file does not fit it."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        was_said = record.getMessage() in said
+        said.add(record.getMessage())
+        return not was_said
+
+    for handler in logging.getLogger("unspeckle").handlers:
+        handler.addFilter(is_new)
 
 
 def _peers(names: Sequence[str], real_scans: Path | None) -> tuple[list["Peer"], list["ResultsFolder"]]:

@@ -88,5 +88,5 @@ def comparison(now: Conditions | None, earlier: Conditions | None) -> tuple[str,
         "machine": now.machine == earlier.machine,
     }
     if differences := [name for name, alike in is_alike.items() if not alike]:
-        return f"These runs differ in their {' and '.join(differences)}, so a change is no gain or loss.", lines
+        return f"These runs are not alike ({', '.join(differences)}), so a change may be due to that alone.", lines
     return "", lines

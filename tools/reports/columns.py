@@ -23,7 +23,9 @@ _TEXTURE = Column(
     "Texture left", LOWER, "The share that stays of the fine texture in all tissue, fine anatomy included"
 )
 _OVER_BLUR = Column(
-    "Over blur", HIGHER, "The mean share kept of the three targets, less that of the blur that leaves as much speckle"
+    "Over blur",
+    HIGHER,
+    "The share of small targets' contrast that stays, less that of a blur that leaves as much speckle",
 )
 _TIME = Column("ms", LOWER, "The median time for one frame. A still takes longer than a cine's frame", 1)
 

@@ -11,6 +11,7 @@ from ... import __version__
 from ...engines.pixels.arrays import Pixels
 
 TITLES = {"calibration.html": "calibration", "evaluation.html": "evaluation", "profile.html": "latency profile"}
+WARNING = "Warning: "  # a verdict's line that starts so stands out on the page
 NUMBERING = "Files are numbered in the order of their paths, as a name can be a patient's. The command printed the key."
 
 
@@ -24,8 +25,12 @@ def scanner_use(not_adapted: Mapping[str, int], total: int, unit: str) -> str:
     if not not_adapted:
         return use
     others = ", and not to the others" if sum(not_adapted.values()) < total else ""
-    mostly = " mostly" if len(not_adapted) > 1 else ""
-    return f"{use}{others},{mostly} as {max(not_adapted, key=not_adapted.__getitem__)}"
+    among_others = " for instance" if len(not_adapted) > 1 else ""
+    return f"{use}{others},{among_others} as {max(not_adapted, key=not_adapted.__getitem__)}"
+
+
+def scanner_sentence(use: str, is_always_applied: bool) -> str:
+    return f"{'' if is_always_applied else WARNING}The scanner file was {use}."
 
 
 def about(
@@ -40,6 +45,7 @@ def about(
 def render(template: str, verdict: Sequence[str], about: Mapping[str, str], **values: object) -> bytes:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     values |= {"title": TITLES[template], "verdict": verdict, "about": about, "picture": picture}
+    values["warning"] = WARNING
     return environment.get_template(template).render(values).encode()
 
 

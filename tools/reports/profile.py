@@ -16,7 +16,7 @@ from ...stream.monitoring.trace import Painted, Shown
 from ..profiler.analysis import Profile, Run, Spread
 from ..profiler.conditions import comparison
 from ..profiler.timeline import Moment, dropped_frames, judged_frames, latency_ms, painted_frames, shown_frames
-from .pages import is_rendered, render, scanner_use
+from .pages import WARNING, is_rendered, render, scanner_sentence, scanner_use
 
 Traces = Mapping[str, Sequence[Shown | Painted]]
 FIGURES_FILE = "profile.json"
@@ -91,10 +91,10 @@ def scanner_use_in(run: Run) -> str:
 
 def cautions(run: Run, earlier: Profile | None) -> list[str]:
     """What could be misread in its figures."""
-    lines = [] if run.not_adapted is None else [f"The scanner file was {scanner_use_in(run)}."]
+    lines = [] if run.not_adapted is None else [scanner_sentence(scanner_use_in(run), not run.not_adapted)]
     if before := counterpart(run, earlier):
         warning, conditions = comparison(run.conditions, before.conditions)
-        lines += [f"Warning: {warning}", *conditions] if warning else conditions
+        lines += [WARNING + warning, *conditions] if warning else conditions
     return lines
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...calibration.evaluation.archive import Place
-from ...calibration.evaluation.findings import distance_from_unchanged
+from ...calibration.evaluation.findings import harm
 from ...calibration.evaluation.record import Part, SuiteScores
 from ...calibration.evaluation.scoring import Row, Score
 from .columns import AREA, FINDINGS, Column, Tables
@@ -61,12 +61,12 @@ def tables_of(summary: SuiteScores, groups: Tables) -> list[Table]:
 
 
 def worst_values(rows: Sequence[Row]) -> dict[str, float]:
-    """Each figure of findings at its furthest from unchanged, in whichever outline that is."""
+    """Each figure of findings at its worst, in whichever outline that is."""
     means = [row.means for row in rows]
     worst = {}
     for name in FINDINGS:
         if values := [each[name] for each in means if name in each]:
-            worst[name] = max(values, key=lambda value: distance_from_unchanged(name, value))
+            worst[name] = max(values, key=lambda value: harm(name, value))
     return worst
 
 

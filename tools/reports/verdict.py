@@ -1,11 +1,12 @@
 """An evaluation in a few sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...calibration.evaluation.lesions import Lesions
 from ...calibration.evaluation.record import Outcome, Part, SuiteScores
 from ...calibration.evaluation.scoring import Score
 from ...engines.catalogue import DEFAULT_STRENGTH
+from .pages import WARNING
 from .tables import worst_values
 
 # What methods are ranked by, and how a value of it is written.
@@ -34,8 +35,9 @@ _WORST_CLAUSES = {
     "contrast_kept": "keeps {:.0%} of a contrast",
     "border_moved_px": "moves a stretch of border by {:.1f} px",
     "sharpness_kept": "keeps {:.0%} of a border's slope",
-    "foci_kept": "keeps {:.0%} of the brightest foci",
+    "foci_kept": "keeps {:.0%} of the brightest foci, which may be only speckle",
 }
+NOTABLE_GAIN = 1.1  # of a finding's contrast
 
 
 def counted(count: int, unit: str) -> str:
@@ -70,7 +72,7 @@ def _described(summary: SuiteScores, strength: float) -> list[Score]:
 
 
 def _with_merit(score: Score, figure: str) -> str:
-    return f"{score.method} ({_RANKINGS[figure][1].format(score.means[figure])} in {score.latency_ms:.1f} ms)"
+    return f"{score.method}, with {_RANKINGS[figure][1].format(score.means[figure])} in {score.latency_ms:.1f} ms"
 
 
 def _ranking(summary: SuiteScores) -> Iterator[str]:
@@ -88,7 +90,7 @@ def _ranking(summary: SuiteScores) -> Iterator[str]:
         start = "By that measure"
     if peers:
         side = "ahead of" if best.means[figure] >= peers[0].means[figure] else "behind"
-        name = best.method if others else _with_merit(best, figure)
+        name = best.method if others else f"{_with_merit(best, figure)},"
         yield f"{start} {name} is {side} the best peer, {_with_merit(peers[0], figure)}."
 
 
@@ -104,38 +106,40 @@ def _on_stills(score: Score) -> str:
     return f"{score.method} could not be measured for the speckle that it leaves."
 
 
-def _suite_paragraph(summary: SuiteScores) -> str:
-    sentences = [f"On {summary.name},", *_ranking(summary)]
+def _section(opening: str, paragraphs: Iterable[str], summary: SuiteScores) -> Iterator[str]:
+    """A caution gets a paragraph of its own, as it would be overlooked at the end of a long one."""
+    if summary.cases:
+        first, *others = filter(None, paragraphs)
+        yield f"{opening}, {first}"
+        yield from others
+    if summary.caution:
+        yield f"{WARNING}{summary.caution}"
+
+
+def _on_suite(summary: SuiteScores) -> Iterator[str]:
+    yield " ".join(_ranking(summary))
     for at, strength in enumerate(_strengths(summary)):
         for score in _described(summary, strength):
-            sentences.append(_on_stills(score))
-            if at == 0 and (clauses := _listed(_STILL_CLAUSES, score.means)):
-                sentences.append(f"It {clauses}.")
-    return " ".join([*sentences, summary.caution]).strip()
+            clauses = _listed(_STILL_CLAUSES, score.means) if at == 0 else ""
+            yield f"{_on_stills(score)} It {clauses}." if clauses else _on_stills(score)
 
 
-def _cines_paragraph(summary: SuiteScores) -> str:
-    if not summary.cases:
-        return summary.caution
-    sentences = [f"In {counted(summary.cases, 'cine')},", *_ranking(summary)]
+def _on_cines(summary: SuiteScores) -> Iterator[str]:
+    yield " ".join(_ranking(summary))
     for score in _described(summary, _strengths(summary)[0]):
         # A lag or a ghost a little below 0 is none.
         trails = {name: max(value, 0) for name, value in score.means.items()}
-        sentences.append(f"{score.method} {_listed(_CINE_CLAUSES, trails)}.")
-        sentences.append(f"It keeps {_listed(_CINE_TARGET_CLAUSES, score.means)}.")
-    return " ".join([*sentences, summary.caution]).strip()
+        yield f"{score.method} {_listed(_CINE_CLAUSES, trails)}. It keeps {_listed(_CINE_TARGET_CLAUSES, score.means)}."
 
 
-def _findings_paragraph(findings: Part) -> str:
+def _on_findings(findings: Part) -> Iterator[str]:
     """On every engine, as harm to a finding matters whichever is the best."""
     summary = findings.summary
-    if not summary.cases:
-        return summary.caution
-    sentences = [f"In {counted(summary.cases, 'outline')},"]
     for score in _engines(summary, _strengths(summary)[0]):
-        worst = worst_values(findings.rows[score.method])
-        sentences.append(f"{score.method} at worst {_listed(_WORST_CLAUSES, worst)}.")
-    return " ".join([*sentences, summary.caution]).strip()
+        rows = findings.rows[score.method]
+        losses = f"{score.method} at worst {_listed(_WORST_CLAUSES, worst_values(rows))}."
+        gain = max(row.means.get("contrast_kept", 1) for row in rows)
+        yield f"{losses} It raises a contrast to {gain:.0%}." if gain >= NOTABLE_GAIN else losses
 
 
 def _lesions_paragraph(summary: SuiteScores, lesions: Mapping[str, Lesions]) -> str:
@@ -146,16 +150,19 @@ def _lesions_paragraph(summary: SuiteScores, lesions: Mapping[str, Lesions]) -> 
 
 def _strengths_sentence(strengths: Sequence[float]) -> str:
     named = " and at ".join(f"{each:g}{' (the default)' if each == DEFAULT_STRENGTH else ''}" for each in strengths)
-    return f"Engines ran at strength {named}."
+    ranked = f", and are compared at {strengths[0]:g}" if len(strengths) > 1 else ""
+    return f"Engines ran at strength {named}{ranked}."
 
 
 def verdict(outcome: Outcome) -> list[str]:
     first = outcome.stills[0].summary
-    lines = [_strengths_sentence(_strengths(first)), *(_suite_paragraph(part.summary) for part in outcome.stills)]
-    if outcome.findings:
-        lines.append(_findings_paragraph(outcome.findings))
-    if outcome.cines:
-        lines.append(_cines_paragraph(outcome.cines.summary))
+    lines = [_strengths_sentence(_strengths(first))]
+    for summary in (stills.summary for stills in outcome.stills):
+        lines += _section(f"On {summary.name}", _on_suite(summary), summary)
+    if part := outcome.findings:
+        lines += _section(f"In {counted(part.summary.cases, 'outline')}", _on_findings(part), part.summary)
+    if part := outcome.cines:
+        lines += _section(f"In {counted(part.summary.cases, 'cine')}", _on_cines(part.summary), part.summary)
     if outcome.lesions:
         lines.append(_lesions_paragraph(first, outcome.lesions))
     return lines

@@ -55,6 +55,10 @@ def test_a_softer_border_and_a_faded_focus():
     assert (found["sharpness_kept"], found["foci_kept"]) == pytest.approx((0.55, 1 / 3), abs=0.06)
 
 
+def test_a_focus_that_has_become_a_dip_keeps_nothing():
+    assert figures(lesion(focus=-20))["foci_kept"] == 0
+
+
 def test_an_erased_lesion_keeps_nothing():
     found = figures(np.full((128, 128), 120, np.uint8))
     assert [found[name] for name in ("contrast_kept", "sharpness_kept", "foci_kept")] == pytest.approx(

@@ -176,10 +176,12 @@ def test_two_clips_are_not_compared_without_a_warning_and_a_misfit_scanner_file_
     printed = run("profile", tmp_path / "doe.npy", "-o", tmp_path / "now", *options).stdout
     verdict, about = read_report(browser, tmp_path / "now/report.html")
     for said in (printed, verdict):
-        assert "Warning: These runs differ in their source and size and rate and sinks," in said
+        assert "Warning: These runs are not alike (source, size, rate, sinks)," in said
         assert re.search(r"This run: recording \w{8}, 128×96 at \d+ fps, to null, on \d+ cores of .+, 20\d\d-", said)
         assert f"The earlier run: {conditions.source}, 1920×1080 at 50 fps, to .mkv and igtl, on" in said
-        assert re.search(r"The scanner file was applied to 0 of \d+ frames,.* as it was made for 640×480", said)
+        assert re.search(
+            r"Warning: The scanner file was applied to 0 of \d+ frames,.* as it was made for 640×480", said
+        )
     assert about["Scanner file"].startswith("scanner.json: applied to 0 of")
     assert "doe" not in verdict
 
@@ -187,7 +189,7 @@ def test_two_clips_are_not_compared_without_a_warning_and_a_misfit_scanner_file_
 def test_only_like_runs_are_compared_without_a_warning():
     conditions = conditions_of("phantom", ["null"], list(map(frame, range(9))))
     assert not comparison(conditions, replace(conditions, fps=52, date="another day"))[0]
-    assert "their machine" in comparison(conditions, replace(conditions, machine="another"))[0]
+    assert "(machine)" in comparison(conditions, replace(conditions, machine="another"))[0]
     assert "does not say" in comparison(conditions, None)[0]
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +17,12 @@ from samples import speckled
 from scanners import save_scanner_file
 
 from unspeckle import __version__
+from unspeckle.calibration.evaluation.archive import Place
+from unspeckle.calibration.evaluation.record import Outcome, Part, SuiteScores
+from unspeckle.calibration.evaluation.scoring import Score
+from unspeckle.calibration.evaluation.survey import Survey
+from unspeckle.tools.reports import verdict as verdicts
+from unspeckle.tools.reports.pages import scanner_use
 from unspeckle.tools.reports.spreadsheet import as_text
 
 # All that an evaluation.json of 0.1.0 or 0.2.0 may hold.
@@ -77,7 +84,7 @@ def test_the_report_on_phantoms(tmp_path, browser):
     verdict, about = read_report(browser, tmp_path / "evaluation.html")
     ranked = sorted(methods[:3], key=lambda score: -score["figures"]["psnr_db"]["mean"])
     best, second = (
-        f"{each['method']} ({each['figures']['psnr_db']['mean']:.1f} dB in {each['latency_ms']:.1f} ms)"
+        f"{each['method']}, with {each['figures']['psnr_db']['mean']:.1f} dB in {each['latency_ms']:.1f} ms"
         for each in ranked[:2]
     )
     assert ranked[0] is not methods[0]
@@ -126,13 +133,14 @@ def test_the_verdict_gives_both_strengths_and_what_became_of_the_scanner_file(st
     _, usual, full, srad, *_ = (each["figures"]["speckle_left"]["mean"] for each in stored(root)["suites"][0]["scores"])
     assert full < usual == pytest.approx(srad, abs=0.02)
     for said in (verdict, printed):
-        assert re.search("The scanner file was applied to 0 of 7 images,.* as it was made for 640×480", said)
+        assert re.search("Warning: The scanner file was applied to 0 of 7 images,.* as it was made for 640×480", said)
         assert f"prssd at 0.7 leaves {usual:.0%} of the speckle" in said
         assert f"prssd at 1 leaves {full:.0%} of the speckle" in said
         assert "In 2 outlines, prssd at 0.7 at worst changes a mean grey by" in said
-        assert "3 of the 5 files have no mask, or a black one. 1 mask(s) are named like no scan." in said
+        assert "\nWarning: 3 of the 5 files have no mask, or a black one. 1 mask(s) are named like no scan." in said
         assert "In 1 cine," in said
     assert about["Scanner file"].startswith("scanner.json: applied to 0 of 7")
+    assert printed.count("The scanner file is not applied") == printed.count("prssd runs on") == 1
 
 
 def test_the_table_has_a_row_for_each_image_and_method(study):
@@ -158,15 +166,36 @@ def test_an_erased_finding_shows_and_the_worst_are_pictured(study, browser):
     rows = [row for row in table(study[0]) if row["set"] == "findings"]
     kept = [float(row["contrast_kept"]) for row in rows if row["method"].startswith("erasing")]
     assert kept == pytest.approx([1, 0], abs=0.1)
-    worst = max((row for row in rows if row["role"] == "engine"), key=lambda row: abs(1 - float(row["contrast_kept"])))
+    worst = max((row for row in rows if row["role"] == "engine"), key=lambda row: 1 - float(row["contrast_kept"]))
     with closing(browser.new_page()) as page:
         page.goto((study[0] / "evaluation.html").as_uri())
         caption = page.locator(f"h3.worst:text('file {worst['image']}, outline 1') + p").inner_text()
         assert f"Contrast kept: {float(worst['contrast_kept']):.2f} with {worst['method']}." in caption
         assert page.locator("img[alt=outline]").count() == page.locator("h3.worst").count()
-        assert page.locator("#verdict.caution").count()
+        warnings = page.locator("#verdict.caution p.caution").all_inner_texts()
+        assert any("named like no scan" in warning for warning in warnings)
         assert "PSNR" not in page.locator("#columns + dl").inner_text()
         assert_defines_just_its_columns(page)
+
+
+def test_a_contrast_that_grows_hides_none_that_fades():
+    scan = np.full((96, 160), 120, np.uint8)
+    outlines = [cv2.circle(np.zeros_like(scan), (across, 48), 12, 1, -1) > 0 for across in (40, 120)]
+    result = scan.copy()
+    for outline, grey in zip(outlines, (80, 108), strict=True):
+        scan[outline], result[outline] = 100, grey
+    survey = Survey(["ours"])
+    survey.add(Place(Path("scan.png"), 0), np.ones(scan.shape, bool), outlines, {"input": scan, "ours": result})
+    pictured = next(case for case in survey.worst if case.figure == "contrast_kept")
+    assert (pictured.place.outline, pictured.value) == (2, pytest.approx(0.6))
+
+    summary = SuiteScores("scans", 2, [Score("input", 0, {}), Score("ours", 1, {}, role="engine", strength=0.7)])
+    *_, said = verdicts.verdict(Outcome([Part(summary, {})], findings=Part(summary, survey.rows)))
+    assert re.fullmatch(r"In 2 outlines, ours at worst .* keeps 60% of a contrast.* raises a contrast to 200%\.", said)
+
+
+def test_no_reason_is_passed_off_as_that_of_most_images():
+    assert scanner_use({"a": 3, "b": 2, "c": 2}, 7, "images") == "applied to 0 of 7 images, for instance as a"
 
 
 def test_a_clip_too_small_for_even_tissue_gets_its_other_figures(tmp_path):
@@ -178,8 +207,8 @@ def test_a_clip_too_small_for_even_tissue_gets_its_other_figures(tmp_path):
     _, ours, _, blur = result["suites"][0]["scores"]
     assert ours["figures"]["texture_left"]["mean"] == pytest.approx(blur["figures"]["texture_left"]["mean"], abs=0.03)
     assert result["cines"]["scores"][1]["figures"].keys() > {"boiling_left", "lag_frames", "ghost", "sudden_kept"}
-    assert "The scanner file was applied to 4 of 4 images." in printed
-    assert re.search(r"prssd-fast leaves \d+% of the boiling.* prssd leaves \d+% of the boiling", printed)
+    assert "\nThe scanner file was applied to 4 of 4 images." in printed
+    assert re.search(r"prssd-fast leaves \d+% of the boiling.*\nprssd leaves \d+% of the boiling", printed)
 
 
 def test_on_a_clip_of_fascia_the_report_says_that_there_is_little_even_tissue(data, tmp_path):
@@ -188,7 +217,9 @@ def test_on_a_clip_of_fascia_the_report_says_that_there_is_little_even_tissue(da
     page = (tmp_path / "evaluation.html").read_text()
     assert "too little even tissue" in said
     assert "too little even tissue" in page
-    assert re.search(r"In 1 cine,.* the ranking rest on \d patch\(es\), and are largely chance", said)
+    assert re.search(
+        r"(?s)In 1 cine,.*\nWarning: [^\n]* the ranking rest on \d patch\(es\), and are largely chance", said
+    )
     assert re.search(r'id="verdict" class="\s*caution"', page)
     assert 'alt="measured patches"' in page
     _, ours, blur = stored(tmp_path)["suites"][0]["scores"]
