@@ -77,7 +77,7 @@ def _halved(image: Pixels) -> Pixels:
 @cache
 def _compiled(process: int) -> Any:
     """All the engines of a process share it, and a fork compiles its own."""
-    from ..runtimes.openvino_core import compile_options, core
+    from ..runtimes.openvino.core import compile_options, core
 
     return core().compile_model(core().read_model(NETWORK), "CPU", compile_options(1))
 

@@ -32,7 +32,7 @@ _BESIDE = np.ones((2 * BESIDE_REACH + 1, 2 * BESIDE_REACH + 1), np.uint8)
 @cache
 def _compiled(process: int, threads: int | None) -> tuple[Any, Any]:
     """For whole pictures and for tiles. All the engines of a process share them, and a fork compiles its own."""
-    from ..runtimes.openvino_core import compile_options, core, ov
+    from ..runtimes.openvino.core import compile_options, core, ov
 
     prepared = ov.preprocess.PrePostProcessor(core().read_model(NETWORK))
     prepared.input().tensor().set_element_type(ov.Type.u8)

@@ -56,7 +56,7 @@ def _kind_of_sink(sink: str) -> str:
 
 
 def _machine() -> str:
-    from ...engines.runtimes.openvino_core import core  # Python's own modules do not name the processor on Linux
+    from ...engines.runtimes.openvino.core import core  # Python's own modules do not name the processor on Linux
 
     processor = core().get_property("CPU", "FULL_DEVICE_NAME").strip()
     return f"{os.cpu_count()} cores of {processor} under {platform.system()}"

@@ -16,7 +16,7 @@ from ...compute.tiles import tile_size, tiles_of
 from ...errors import UnspeckleError
 from ...pixels.arrays import Floats
 from ..contract import STRIDE
-from ..openvino_core import core, ov
+from .core import core, ov
 
 Size = tuple[int, int]
 ANY_SIZE = (-1, -1)

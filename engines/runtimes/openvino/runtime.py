@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...errors import DamagedNetworkError, UnspeckleError
 from ..contract import Estimator, Geometry
-from ..openvino_core import has_bfloat16, ov
+from .core import has_bfloat16, ov
 from .graph import Size
 from .unet import UNetInParts, is_our_unet
 from .whole import WholeNetwork

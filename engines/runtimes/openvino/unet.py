@@ -15,8 +15,8 @@ from ...errors import UnspeckleError
 from ...pixels.arrays import Floats
 from ..contract import UNET_CELL_PX, UNET_CELLS, Estimator, Geometry
 from ..memory.contract import GATE_PX, MEMORY_INPUTS, MEMORY_OUTPUTS, NEWS, RUNNING_MEAN, Judgement
-from ..openvino_core import compile_options, ov
 from ..temporal import SteadiedEstimator
+from .core import compile_options, ov
 from .graph import Graph, Output, Runner, Size
 
 ops = ov.opset13

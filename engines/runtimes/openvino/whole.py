@@ -10,8 +10,8 @@ from ...pixels.arrays import Floats
 from ..contract import Estimator, Geometry
 from ..diffusion import SAMPLER_INPUTS, one_hot, step_weights
 from ..memory.contract import GATE_PX, MEMORY_INPUTS, MEMORY_OUTPUTS, memory_shapes
-from ..openvino_core import compile_options, ov
 from ..temporal import SteadiedEstimator
+from .core import compile_options, ov
 from .graph import Graph, Output, Runner, Size
 
 ops = ov.opset13

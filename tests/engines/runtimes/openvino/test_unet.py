@@ -6,7 +6,7 @@ from samples import difference, frames_of, speckled
 from unspeckle import Despeckler
 from unspeckle.engines.catalogue import find_network
 from unspeckle.engines.runtimes.contract import UNET_CELLS
-from unspeckle.engines.runtimes.openvino_core import has_bfloat16
+from unspeckle.engines.runtimes.openvino.core import has_bfloat16
 
 CINE = [np.roll(speckled(), shift, 1) // 2 + speckled(seed=1 + shift) // 4 for shift in range(4)]
 

@@ -5,7 +5,7 @@ import os
 from functools import cache
 from typing import Any
 
-from .telemetry import import_openvino
+from ..telemetry import import_openvino
 
 ov = import_openvino()
 
