@@ -28,9 +28,10 @@ def solid_cells(b_mode: Floats, before: Pixels) -> Pixels:
 
 def _patches_with(cells: Pixels, sure: Pixels, fewest: int) -> Pixels:
     """The patches that hold a sure cell, and at least so many in all."""
-    count, labels, statistics, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8), connectivity=4)
-    is_kept = np.bincount(labels[cells & sure], minlength=count) > 0
-    return np.asarray((is_kept & (statistics[:, cv2.CC_STAT_AREA] >= fewest))[labels.astype(int)])
+    count, labels = cv2.connectedComponents(cells.view(np.uint8), connectivity=4)
+    has_sure_cell = np.bincount(labels[cells & sure], minlength=count) > 0
+    is_large = np.bincount(labels.ravel(), minlength=count) >= fewest
+    return np.asarray((has_sure_cell & is_large).take(np.asarray(labels, np.int32)))
 
 
 def to_the_pixel(cells: Pixels, b_mode: Floats, luma: Pixels, before: Pixels | None) -> Pixels:

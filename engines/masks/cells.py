@@ -63,11 +63,11 @@ def _has_grain(planes: Pixels, frame_size: tuple[int, ...]) -> Pixels:
     luma = cv2.resize(luma.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
     dx, dy = (cv2.Scharr(luma, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
     xx, yy, xy = (cv2.blur(each, (_GRAIN_WINDOW,) * 2) for each in (dx * dx, dy * dy, dx * dy))
-    mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    mean, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
     has_grain = mean - spread > np.maximum(FAINTEST_GRAIN**2, GRAIN_EVENNESS**2 * (mean + spread))
     rim = _GRAIN_WINDOW // 2 + 1  # where the frame's edge mirrors a slanted bar into a corner
-    has_grain = np.pad(has_grain[rim:-rim, rim:-rim], rim)
-    return cv2.resize(has_grain.view(np.uint8), (GRID, GRID), interpolation=cv2.INTER_NEAREST) > 0
+    has_grain[:rim] = has_grain[-rim:] = has_grain[:, :rim] = has_grain[:, -rim:] = False
+    return np.asarray(cv2.resize(has_grain.view(np.uint8), (GRID, GRID), interpolation=cv2.INTER_NEAREST) > 0)
 
 
 def _halved(image: Pixels) -> Pixels:
@@ -100,4 +100,4 @@ class LayoutNetwork:
 
     def _shares(self, planes: Pixels) -> Floats:
         with self._lock:
-            return np.asarray(self._request.infer(planes[None].astype(np.float32))[0][0])
+            return np.asarray(self._request.infer(planes[None].astype(np.float32), share_inputs=True)[0][0])

@@ -2,6 +2,7 @@
 
 import math
 import os
+import statistics
 from functools import cache
 from typing import Any
 
@@ -21,7 +22,7 @@ TILE, CONTEXT = 64, 16  # pixels that are judged together, and those around them
 TILES_AT_ONCE = 4
 MOST_TILED = 0.35  # of all tiles: beyond that, the whole picture is quicker
 # A change of sharpness, in grey levels, calls for a look if it is so many times the tissue's own, within limits.
-UNUSUAL_CHANGE, CHANGE_LIMITS = 2.0, (24, 48)
+UNUSUAL_CHANGE, LEAST_CHANGE, MOST_CHANGE = 2.0, 24, 48
 CRISP = 60  # a graphic that is less sharp may be speckle, or may go without a sharp change
 SPARE_BATCH_EVERY_FRAMES = 3  # even with no tile due, which catches what fades in slowly
 _CELL = 8
@@ -103,17 +104,21 @@ class OverlayTracker:
         found = self._found[picture]
         if everywhere or self._frames == 1 or is_due.sum() + TILES_AT_ONCE > MOST_TILED * is_due.size:
             self._grades[picture] = network.grade(luma, found)
-            tiles = list(np.ndindex(self._grid))
+            is_looked_at = np.ones(self._grid, bool)
         else:
-            tiles = self._whole_batches(is_due)
-            self._look_at(tiles, luma, network)
-        if tiles:
+            is_looked_at = self._whole_batches(is_due)
+            self._look_at(np.argwhere(is_looked_at).tolist(), luma, network)
+        if is_looked_at.any():
             found[:] = kept(self._grades[picture])
-        for row, column in tiles:
-            self._looked_at[row, column] = self._frames
-            has_graphic = cv2.hasNonZero(_tile(found, row, column, TILE // 2))
-            self._is_doubtful[row, column] = has_graphic and _tile(self._sharpness, row, column, TILE).max() < CRISP
+            self._looked_at[is_looked_at] = self._frames
+            self._is_doubtful[is_looked_at] = False
+            for row, column in np.argwhere(is_looked_at & self._tiles_with_graphics()).tolist():
+                self._is_doubtful[row, column] = _tile(self._sharpness, row, column, TILE).max() < CRISP
         return np.ascontiguousarray(found)
+
+    def _tiles_with_graphics(self) -> Pixels:
+        inner = slice(CONTEXT // 2, -CONTEXT // 2)
+        return _most_in_tiles(self._found[inner, inner], self._grid) > 0
 
     def _changed_tiles(self, luma: Pixels) -> Pixels:
         from .loops import sharpness_change
@@ -122,22 +127,24 @@ class OverlayTracker:
         change = np.empty((rows * TILE // _CELL, columns * TILE), np.uint8)
         sharpness_change(luma, self._sharpness, _CELL, change)
         # The largest change in each tile and a cell around it, as a graphic's faint rim may lie in the next tile.
-        bands = cv2.dilate(change, np.ones((3, 1), np.uint8)).reshape(rows, -1, change.shape[1]).max(1)
-        tiles = cv2.dilate(bands, np.ones((1, _CELL + 1), np.uint8)).reshape(rows, columns, TILE).max(2)
+        tiles = _most_in_tiles(cv2.dilate(change, np.ones((3, _CELL + 1), np.uint8)), self._grid)
         # Among few tiles, the graphics themselves could pass for the usual.
-        usual = np.median(tiles[tiles > 0]) if np.count_nonzero(tiles) > tiles.size / 3 else 0
-        return np.asarray(tiles >= np.clip(UNUSUAL_CHANGE * usual, *CHANGE_LIMITS))
+        changes = tiles[tiles > 0].tolist()
+        usual = statistics.median(changes) if len(changes) > tiles.size / 3 else 0
+        return np.asarray(tiles >= min(max(UNUSUAL_CHANGE * usual, LEAST_CHANGE), MOST_CHANGE))
 
-    def _whole_batches(self, is_due: Pixels) -> list[tuple[int, ...]]:
+    def _whole_batches(self, is_due: Pixels) -> Pixels:
         """The tiles that are due. Those that have waited longest fill up the last batch."""
         wanted = int(is_due.sum())
         if self._frames % SPARE_BATCH_EVERY_FRAMES == 0:
             wanted += 1
         count = TILES_AT_ONCE * math.ceil(wanted / TILES_AT_ONCE)
         by_urgency = np.argsort(np.where(is_due, -1, self._looked_at), axis=None, kind="stable")
-        return [divmod(index, self._grid[1]) for index in by_urgency[:count].tolist()]
+        is_chosen = np.zeros(self._grid, bool)
+        is_chosen.flat[by_urgency[:count]] = True
+        return is_chosen
 
-    def _look_at(self, tiles: list[tuple[int, ...]], luma: Pixels, network: OverlayNetwork) -> None:
+    def _look_at(self, tiles: list[list[int]], luma: Pixels, network: OverlayNetwork) -> None:
         """They go through the network as one column, each with its context."""
         if not tiles:
             return
@@ -149,6 +156,11 @@ class OverlayTracker:
         inner = np.s_[CONTEXT // 2 : -CONTEXT // 2, CONTEXT // 2 : -CONTEXT // 2]
         for (row, column), result in zip(tiles, np.split(results, len(known)), strict=True):
             _tile(self._grades, row, column, TILE // 2, CONTEXT)[inner] = result[inner]
+
+
+def _most_in_tiles(plane: Pixels, grid: tuple[int, int]) -> Pixels:
+    rows, columns = grid
+    return np.asarray(plane.reshape(rows, -1, plane.shape[1]).max(1).reshape(rows, columns, -1).max(2))
 
 
 def _tile(plane: Pixels, row: int, column: int, side: int, extra: int = 0) -> Pixels:

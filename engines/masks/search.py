@@ -80,10 +80,10 @@ class Search:
 
 def _declared_tissue(declared: Sequence[DeclaredRegion], height: int, width: int) -> Pixels:
     """True in each cell where a file declares B-mode, so that there is no strip."""
-    rows, columns = ((np.arange(GRID) + 0.5) * side / GRID for side in (height, width))
     cells = np.zeros((GRID, GRID), bool)
     for box in (each.box.within(width, height) for each in declared if each.is_tissue):
         if box.area < WHOLE_SCREEN_SHARE * width * height:
+            rows, columns = ((np.arange(GRID) + 0.5) * side / GRID for side in (height, width))
             cells |= np.outer(
                 (rows >= box.y) & (rows < box.y + box.height), (columns >= box.x) & (columns < box.x + box.width)
             )

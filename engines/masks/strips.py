@@ -21,8 +21,10 @@ MEMORY_FRAMES = 150
 def settled(cells: Cells) -> tuple[Floats, Floats]:
     """Each cell's share of strip and of B-mode. A picture in doubt becomes one or the other, or a seam would show."""
     strip, b_mode = cells.shares[Kind.STRIP] * cells.is_varied, cells.shares[Kind.B_MODE].copy()
-    either = cells.shares[Kind.STRIP] + b_mode
     is_doubtful = np.minimum(strip, b_mode) > DOUBTFUL_CELL
+    if not is_doubtful.any():
+        return strip, b_mode
+    either = cells.shares[Kind.STRIP] + b_mode
     pictures = ((either > 0.5) & cells.is_varied).view(np.uint8)
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(pictures)
     for label in np.flatnonzero(statistics[1:count, cv2.CC_STAT_AREA] >= FEWEST_CELLS) + 1:
@@ -40,6 +42,8 @@ def settled(cells: Cells) -> tuple[Floats, Floats]:
 
 def _rectangles(cells: Pixels) -> list[Box]:
     """One for each patch that is large enough."""
+    if not cells.any():
+        return []
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8), connectivity=4)
     found = []
     for label in range(1, count):
