@@ -15,8 +15,8 @@ SCALES = (1.0, 1.5, 2.0, 3.0)
 LIMITS = ((0.057, 1, 0.25), (0.057, 0.09, 0.25), (0.057, 0.09, 0.11))
 # No scanner has this many lines of its own, so here the fringe that cheap interpolation adds may go too.
 LARGE_PX, LIMITS_IF_LARGE = 800, ((0.13, 1, 1), (0.13, 0.125, 1), (0.13, 0.125, 0.125))
-# Compression puts noise beyond every band, and so hides where the picture's own ends. Where a scan takes much of a
-# large screen it is seldom at its own size, so the grain may decide alone.
+# A scan that takes much of a screen is seldom at its own size, so the end of its band is reason enough for 1.5.
+# Compression puts noise beyond every band and so hides that end, and on a large screen the grain may decide alone.
 MUCH_OF_A_SCREEN_PX, GRAIN_LIMITS = 600, (0.3, 0.18, 0.09)
 # A picture shrunk below this has fewer samples than any scanner takes, and small findings in it would fade.
 LEAST_WORKING_PX = 300
@@ -27,27 +27,43 @@ _ROUNDING_POWER = 1 / 12  # what rounding to grey levels spreads over all freque
 # Measured on H.264 and JPEG. Beyond the band of 1.5, their noise has at most this power, and this share of the fine
 # texture's; beyond that of 3 it has this many times more.
 _CODEC_POWER, _CODEC_SHARE, _CODEC_GROWTH = 1.2, 0.04, 2.3
-_FREQUENCIES = abs(np.fft.fftfreq(_TILE))
-_TAPER = np.outer(*[np.hanning(_TILE + 2)[1:-1]] * 2)
+_TAPER = np.outer(*[np.hanning(_TILE + 2)[1:-1]] * 2).astype(np.float32)
+_TAPER /= np.linalg.norm(_TAPER)
 _BLUR_PX = 3
-_BLUR = np.exp(-2 * (_BLUR_PX * np.pi) ** 2 * np.add.outer(_FREQUENCIES**2, _FREQUENCIES**2))
-_FINE = (1 - _BLUR) ** 2  # the share of each frequency's power that is left when that blur is subtracted
-_BEYOND = np.array([np.maximum.outer(_FREQUENCIES, _FREQUENCIES) > 0.5 / scale for scale in SCALES[1:]])
-_PERIOD = 6  # pixels that make whole working pixels at every scale
+
+
+def _bands() -> Floats:
+    """How much each frequency of a tile counts in the fine texture, and then beyond each scale but the first."""
+    down, across = abs(np.fft.fftfreq(_TILE))[:, None], np.fft.rfftfreq(_TILE)
+    fine = (1 - np.exp(-2 * (_BLUR_PX * np.pi) ** 2 * (down**2 + across**2))) ** 2  # the tile less its blur
+    beyond = [np.maximum(down, across) > 0.5 / scale for scale in SCALES[1:]]
+    mirrors = np.where((across > 0) & (across < 0.5), 2, 1)  # a real transform leaves those out
+    return np.asarray(np.stack([fine, *beyond]) * mirrors / _TILE**2, np.float32)
+
+
+_BANDS = _bands()
+
+
+def _whole_side(side: int, scale: float) -> int:
+    """Rounded up to pixels that make whole working pixels."""
+    period, _ = float(scale).as_integer_ratio()
+    return side + -side % period
 
 
 def working_side(side: int, scale: float) -> int:
-    return side if scale == 1 else round(_PERIOD * math.ceil(side / _PERIOD) / scale)
+    return round(_whole_side(side, scale) / scale)
 
 
 def shrunk(plane: Pixels, scale: float) -> Pixels:
     if scale == 1:
         return plane
-    height, width = plane.shape
-    whole = cv2.copyMakeBorder(plane, 0, -height % _PERIOD, 0, -width % _PERIOD, cv2.BORDER_REPLICATE)
+    below, right = (_whole_side(side, scale) - side for side in plane.shape)
+    if below or right:
+        plane = cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REPLICATE)
+    height, width = (working_side(side, scale) for side in plane.shape)
     # At 1.5, averaging areas would shift alternate pixels to and fro.
     how = cv2.INTER_LINEAR if scale == 1.5 else cv2.INTER_AREA
-    return np.asarray(cv2.resize(whole, (working_side(width, scale), working_side(height, scale)), interpolation=how))
+    return np.asarray(cv2.resize(plane, (width, height), interpolation=how))
 
 
 def enlarged(plane: Floats, scale: float, out: Floats | None = None) -> Floats:
@@ -77,16 +93,14 @@ def shares_beyond(luma: Pixels, tissue: Pixels, white: int) -> Shares | None:
     if len(down) < _FEWEST_TILES:
         return None
     chosen = np.s_[:: math.ceil(len(down) / _MOST_TILES)]
-    picked = tiles(luma)[down[chosen], across[chosen]] * (255 / white)
-    tapered = (picked - picked.mean((1, 2), keepdims=True)) * (_TAPER / np.linalg.norm(_TAPER))
-    power = abs(np.fft.fft2(tapered.astype(np.float32))) ** 2
-    fine = (power * _FINE).mean((1, 2))
-    textured = fine > max(np.percentile(fine, 75) / 4, 3 * _ROUNDING_POWER)  # fluid holds only noise
+    picked = tiles(luma)[down[chosen], across[chosen]] * np.float32(255 / white)
+    spectra = np.fft.rfft2((picked - picked.mean((1, 2), keepdims=True)) * _TAPER)
+    powers = np.einsum("tyx,byx->bt", spectra.real**2 + spectra.imag**2, _BANDS)  # for each band and tile
+    textured = powers[0] > max(np.percentile(powers[0], 75) / 4, 3 * _ROUNDING_POWER)  # fluid holds only noise
     if textured.sum() < _FEWEST_TILES:
         return None
-    fine = fine[textured]
-    beyond = np.einsum("tyx,syx->st", power[textured], _BEYOND) / _TILE**2  # for each scale and tile
-    unrounded = beyond - _ROUNDING_POWER * _BEYOND.mean((1, 2))[:, None]
+    fine, beyond = powers[0, textured], powers[1:, textured]
+    unrounded = beyond - _ROUNDING_POWER * _BANDS[1:].sum((1, 2))[:, None]
     codec_noise = np.minimum(beyond[0], np.minimum(_CODEC_POWER, _CODEC_SHARE * fine))
     grain = beyond[-1] - _CODEC_GROWTH * codec_noise
     shares = np.sqrt(np.median(np.vstack([unrounded, grain]).clip(0) / fine, 1))
@@ -97,8 +111,10 @@ def _coarsest(shares: Shares, area_px: int, screen_px: int, leeway: float) -> fl
     """`leeway` multiplies the limits. The sizes are the shorter sides."""
     limits = leeway * np.array(LIMITS_IF_LARGE if area_px >= LARGE_PX else LIMITS)
     suits = (shares.beyond < limits).all(1)  # for each scale but the first
-    if screen_px >= LARGE_PX and area_px >= MUCH_OF_A_SCREEN_PX:
-        suits |= shares.grain < leeway * np.array(GRAIN_LIMITS)
+    if area_px >= MUCH_OF_A_SCREEN_PX:
+        suits[0] = shares.beyond[0] < limits[0, 0]
+        if screen_px >= LARGE_PX:
+            suits |= shares.grain < leeway * np.array(GRAIN_LIMITS)
     suits[1:] &= area_px >= LEAST_WORKING_PX * np.array(SCALES[2:])
     return SCALES[int(suits.sum())]
 

@@ -27,7 +27,9 @@ def scales_of(despeckle, frames):
     return [cine.step(frame).geometry.scale for frame in frames]
 
 
-@pytest.mark.parametrize(("times", "expected"), [(1, {1}), (1.5, {1, 1.5}), (2.6, {1.5, 2}), (3, {2, 3}), (5, {3})])
+@pytest.mark.parametrize(
+    ("times", "expected"), [(1, {1}), (1.5, {1, 1.5}), (2, {1.5, 2}), (2.6, {1.5, 2}), (3, {2, 3}), (5, {3})]
+)
 @pytest.mark.parametrize("bits", [8, 12])
 def test_enlargement_is_undone_and_no_more(despeckle, times, expected, bits):
     frame = shown_at(times, anatomy(304, 320).speckled)
