@@ -1,15 +1,18 @@
-"""The other ways in, on small and large inputs: the transform, the commands on folders, and start-up."""
+"""The other ways in, on small and large inputs: the transform, the commands on folders, `view`, and start-up."""
 
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 import cv2
 import numpy as np
 from footage import LIVER, big_screen, real, resized
-from running import COMMAND
+from running import COMMAND, viewer_url
+from samples import save_video
 
 from unspeckle.transforms import Despeckle
 
@@ -54,6 +57,21 @@ def _loader_rate(images, workers):
     return len(images) / _seconds(lambda: list(loader))
 
 
+def _view(clip, last):
+    """Seconds from the command to the first frame, on to the last, and then back to the middle."""
+    stamps = [time.perf_counter()]
+    with subprocess.Popen([*COMMAND, "view", clip, "--port=0", "--no-open"], stdout=subprocess.PIPE, text=True) as view:
+        try:
+            url = viewer_url(view)
+            for index in (0, last, last // 2):
+                while urlopen(urljoin(url, f"frame?file=0&strength=0.7&frame={index}")).status != 200:
+                    pass  # it is still seeking
+                stamps.append(time.perf_counter())
+        finally:
+            view.terminate()
+    return np.diff(stamps)
+
+
 def others():
     yield "Road", "Result"
     for side_px, count in ((112, 900), (512, 180)):
@@ -78,3 +96,13 @@ def others():
         # Each round has a folder of its own, as a batch skips what it has done before.
         batch_s = _seconds(lambda: _run("replay", stills, "-o", tempfile.mkdtemp(dir=scratch)))
         yield f"`replay` of a folder of {count} stills", f"{batch_s:.1f} s"
+        for name, frames in (("640×480", resized(LIVER, (640, 480))), ("1080p", big_screen(LIVER))):
+            times_s = _view(save_video(Path(scratch, f"{name}.mp4"), frames, crf=16), len(frames) - 1)
+            yield (
+                f"`view` of {len(frames)} frames of {name}",
+                "{:.1f} s to the first frame, {:.1f} s on to the last, {:.2f} s back to the middle".format(*times_s),
+            )
+        for name, source in (("one still", stills / "breast/11.png"), ("a cine", real("cines", LIVER))):
+            start = time.perf_counter()
+            _run("evaluate", source, "-o", tempfile.mkdtemp(dir=scratch))
+            yield f"`evaluate` of {name}, with its peers", f"{time.perf_counter() - start:.0f} s"
