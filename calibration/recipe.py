@@ -53,6 +53,7 @@ class Data(Table, frozen=True):
     harsh_phantoms: bool = False
     low_contrast_share: Share = 0.0
     small_lesion_share: Share = 0.0
+    enlarged_share: Share = 0.0
     teacher: str = ""
     teacher_share: Share = 0.5
 
@@ -67,6 +68,7 @@ class Loss(Table, frozen=True):
     real_scans: Weight
     rayleigh: Weight
     brightness: Weight
+    flatness: Weight = 0.0
 
 
 class Schedule(Table, frozen=True, kw_only=True, tag_field="kind"):
@@ -90,6 +92,7 @@ class PrssdRecipe(Schedule, frozen=True, tag="prssd"):
 
 class Cines(Table, frozen=True):
     frames: Annotated[int, msgspec.Meta(ge=2, le=32)]
+    graded_frames: Count
     crops: Count
     events: Weight
     stills: Weight
@@ -118,6 +121,10 @@ class LayoutRecipe(Schedule, frozen=True, tag="layout"):
     widths: tuple[Count, Count, Count]
     screens: Count
     miss_cost: Weight
+
+
+class StripsRecipe(LayoutRecipe, frozen=True, tag="strips"):
+    """As 0.2.0 stored it. It trains the layout network, which finds the strips now."""
 
 
 class PaperRecipe(Schedule, frozen=True, tag="prssd-paper"):
@@ -171,6 +178,7 @@ Recipe = (
     | LprnnRecipe
     | OverlayRecipe
     | LayoutRecipe
+    | StripsRecipe
 )
 
 

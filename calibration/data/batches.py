@@ -46,6 +46,7 @@ def scene_shares(data: Data) -> SceneShares:
         data.harsh_phantoms,
         data.low_contrast_share,
         data.small_lesion_share,
+        data.enlarged_share,
     )
 
 

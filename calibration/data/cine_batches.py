@@ -1,6 +1,6 @@
 """The crops of cines for each training step. They depend on the seed and the step alone, so a run resumes exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from ...engines.pixels.arrays import Pixels
 from ...engines.runtimes.memory.contract import MOTION_CELL_PX
 from ..recipe import MemoryRecipe
 from .batches import MIRRORED_SHARE, ON_ITS_SIDE_SHARE, UPSIDE_DOWN_SHARE
@@ -17,8 +16,9 @@ from .cine_feed import CineSource, cines_from
 from .cines import SceneMaker, SimulatedCine
 from .scenes import SCENE_PX
 
-CUT_SHARE, JUMP_SHARE = 0.04, 0.05  # of the crops, which go on in another cine, or at another place in their own
+CUT_SHARE, JUMP_SHARE = 0.06, 0.25  # of the crops, which go on in another cine, or at another place in their own
 LONGEST_JUMP_PX = 24
+AT_REST_SHARE = 0.55  # of the stills. The others are frames of the cines, which differ from them in speckle and events.
 
 
 class CineBatch(NamedTuple):
@@ -32,12 +32,16 @@ class CineBatch(NamedTuple):
     still_truth: Tensor
 
 
-class _Crops(NamedTuple):
-    """Where each pixel of a batch comes from."""
+class _Crop(NamedTuple):
+    """Where one cine of a batch comes from, and how it is turned."""
 
-    slots: Tensor  # (frames, N)
-    points: Tensor  # (frames, N, H, W, 2) of whole (x, y)
-    axes: Tensor  # (N, 2, 2): the scene's (x, y) for a step across the crop, and for one down
+    windows: list[tuple[int, int, slice, slice]]  # for each frame: its slot, its plane there, its rows and columns
+    flipped_axes: list[int]
+    is_on_its_side: bool
+
+    def turned(self, planes: Tensor) -> Tensor:
+        flipped = planes.flip(self.flipped_axes)
+        return flipped.mT if self.is_on_its_side else flipped
 
 
 class CineCrops:
@@ -52,6 +56,8 @@ class CineCrops:
         self._truth = torch.empty(planes, dtype=torch.float16, device=device)
         self._tissue = torch.empty(planes, dtype=torch.uint8, device=device)
         self._motion = torch.empty((slots, frames, 2, cells, cells), device=device)
+        # Row i holds each cell's share in pixel i, for enlarging the motion along one side.
+        self._enlarging = functional.interpolate(torch.eye(cells, device=device)[None], SCENE_PX, mode="linear")[0].T
         self._held = range(0)
         self._feed: Iterator[SimulatedCine] = iter(())
 
@@ -74,52 +80,53 @@ class CineCrops:
         data, cines = self._recipe.data, self._recipe.cines
         self._slide_to(int(step // data.steps_per_scene))
         rng = np.random.default_rng([self._recipe.seed, 1, step])
-        moving, still = self._draw(rng, cines.frames, cines.crops), self._draw(rng, 1, data.simulated_crops)
-        return CineBatch(
-            _cropped(self._speckled, moving) / 255,
-            _cropped(self._truth, moving) / 255,
-            _cropped(self._tissue, moving) / 255,
-            self._places(moving),
-            _cropped(self._speckled[:, -1:], still)[0] / 255,
-            _cropped(self._truth[:, -1:], still)[0] / 255,
-        )
+        moving = [self._draw(rng, range(cines.frames)) for _ in range(cines.crops)]
+        is_at_rest = rng.random(data.simulated_crops) < AT_REST_SHARE
+        planes = np.where(is_at_rest, cines.frames, rng.integers(cines.frames, size=data.simulated_crops))
+        stills = [self._draw(rng, [plane]) for plane in planes.tolist()]
+        with torch.autocast(self._device.type, enabled=False):  # a place must be right to a fraction of a pixel
+            return CineBatch(
+                _cropped(self._speckled, moving),
+                _cropped(self._truth, moving),
+                _cropped(self._tissue, moving),
+                torch.stack([self._places(crop) for crop in moving], 1),
+                _cropped(self._speckled, stills)[0],
+                _cropped(self._truth, stills)[0],
+            )
 
-    def _draw(self, rng: Generator, frames: int, count: int) -> _Crops:
-        side_px = self._recipe.data.crop_px
-        later = np.arange(frames)[:, None] >= rng.integers(1, max(2, frames), count)
-        slot, other_slot = rng.integers(len(self._speckled), size=(2, count))
-        slots = np.where(later & (rng.random(count) < CUT_SHARE), other_slot, slot)
-        jumps = rng.integers(-LONGEST_JUMP_PX, LONGEST_JUMP_PX + 1, (count, 2)) * (rng.random((count, 1)) < JUMP_SHARE)
-        corners = rng.integers(SCENE_PX - side_px + 1, size=(count, 2)) + later[..., None] * jumps
-        axes = _random_axes(rng, count)
-        origins = corners.clip(0, SCENE_PX - side_px) + (side_px - 1) * (axes.sum(1) < 0)
-        return self._crops_from(*(torch.from_numpy(each).to(self._device) for each in (slots, origins, axes)))
+    def _draw(self, rng: Generator, planes: Sequence[int]) -> _Crop:
+        """It is mirrored and turned as often as `random_crop` does it."""
+        side_px, slots = self._recipe.data.crop_px, len(self._speckled)
+        slot, corner = int(rng.integers(slots)), rng.integers(SCENE_PX - side_px + 1, size=2)
+        surprise_at, windows = rng.integers(1, max(2, len(planes))), []
+        for frame, plane in enumerate(planes):
+            if frame == surprise_at and rng.random() < CUT_SHARE:
+                slot = int(rng.integers(slots))
+            if frame == surprise_at and rng.random() < JUMP_SHARE:
+                corner = (corner + rng.integers(-LONGEST_JUMP_PX, LONGEST_JUMP_PX + 1, 2)).clip(0, SCENE_PX - side_px)
+            top, left = corner.tolist()
+            windows.append((slot, plane, slice(top, top + side_px), slice(left, left + side_px)))
+        flipped_axes = [axis for axis, share in ((-1, MIRRORED_SHARE), (-2, UPSIDE_DOWN_SHARE)) if rng.random() < share]
+        return _Crop(windows, flipped_axes, rng.random() < ON_ITS_SIDE_SHARE)
 
-    def _crops_from(self, slots: Tensor, origins: Tensor, axes: Tensor) -> _Crops:
-        steps = torch.arange(self._recipe.data.crop_px, device=self._device)
-        offsets = steps[:, None] * axes[:, None, None, 0] + steps[:, None, None] * axes[:, None, None, 1]
-        return _Crops(slots, origins[:, :, None, None] + offsets, axes)
-
-    def _places(self, crops: _Crops) -> Tensor:
-        frames, count, side_px = crops.points.shape[:3]
-        cells = self._motion[crops.slots, torch.arange(frames, device=self._device)[:, None]]
-        in_scene = (crops.points.flatten(0, 1) + 0.5) * (2 / SCENE_PX) - 1
-        motion = functional.grid_sample(cells.flatten(0, 1), in_scene, "bilinear", "border", align_corners=False)
-        motion = motion.view(frames, count, 2, side_px, side_px)
-        across, down = ((motion * axis[:, :, None, None]).sum(2) for axis in crops.axes.unbind(1))
+    def _places(self, crop: _Crop) -> Tensor:
+        side_px, enlarging = self._recipe.data.crop_px, self._enlarging
+        motion = [
+            enlarging[rows] @ self._motion[slot, plane] @ enlarging[columns].T
+            for slot, plane, rows, columns in crop.windows
+        ]
+        across, down = crop.turned(torch.stack(motion)).unbind(1)
+        if -1 in crop.flipped_axes:
+            across = -across
+        if -2 in crop.flipped_axes:
+            down = -down
+        if crop.is_on_its_side:
+            across, down = down, across
         middles = torch.arange(side_px, device=self._device) + 0.5
-        return torch.stack([middles + across, middles[:, None] + down], -1) * (2 / side_px) - 1
+        return torch.stack([each * (2 / side_px) - 1 for each in (middles + across, middles[:, None] + down)], -1)
 
 
-def _random_axes(rng: Generator, count: int) -> Pixels:
-    """Mirrored and turned as often as `random_crop` does it."""
-    axes = np.zeros((count, 2, 2), np.int64)
-    axes[:, 0, 0] = np.where(rng.random(count) < MIRRORED_SHARE, -1, 1)
-    axes[:, 1, 1] = np.where(rng.random(count) < UPSIDE_DOWN_SHARE, -1, 1)
-    return np.where(rng.random((count, 1, 1)) < ON_ITS_SIDE_SHARE, axes[:, ::-1], axes)
-
-
-def _cropped(planes: Tensor, crops: _Crops) -> Tensor:
-    frames = torch.arange(len(crops.slots), device=planes.device)[:, None, None, None]
-    x, y = crops.points.unbind(-1)
-    return planes[crops.slots[..., None, None], frames, y, x].unsqueeze(2).float()
+def _cropped(planes: Tensor, crops: list[_Crop]) -> Tensor:
+    """From grey levels to (frames, N, 1, H, W) from 0 to 1."""
+    cines = [crop.turned(torch.stack([planes[window] for window in crop.windows])) for crop in crops]
+    return torch.stack(cines, 1).unsqueeze(2).float() / 255

@@ -31,7 +31,7 @@ class Event:
 
 def draw_events(rng: Generator, side_px: int, times: Floats, typical_count: float) -> list[Floats]:
     """For each time, what is added to the tissue, in deviations of its speckle."""
-    kinds = (_leaflet, _needle, _passing_strand, *[_flying_line] * 3, *[_passing_blob] * 4)
+    kinds = (_leaflet, _needle, _passing_strand, *[_flying_line] * 3, *[_passing_blob] * 6)
     count = rng.poisson(typical_count * rng.exponential())
     events = [kinds[rng.integers(len(kinds))](rng, side_px, times[-1]) for _ in range(count)]
     softness_px = log_uniform(rng, 0.7, 2)
@@ -118,10 +118,11 @@ def _passing_strand(rng: Generator, side_px: int, last_time: float) -> Event:
 
 def _passing_blob(rng: Generator, side_px: int, last_time: float) -> Event:
     """Each is strong enough to be told from chance in a single frame."""
-    radius_px, stretch = log_uniform(rng, 2.5, 28), math.exp(rng.normal(0, 0.25))
+    largest_px = rng.choice([9, 28])  # small ones are the hardest to tell
+    radius_px, stretch = log_uniform(rng, 2.5, largest_px), math.exp(rng.normal(0, 0.25))
     turn = np.linspace(0, 2 * math.pi, 24, endpoint=False)
     ellipse = radius_px * (np.cos(turn) * stretch + 1j * np.sin(turn) / stretch) * _any_way(rng)
     shape = _anywhere(rng, side_px) + ellipse
     velocity = log_uniform(rng, 0.5, 10) * _any_way(rng) if rng.random() < 0.2 else 0
-    contrast = max(0.6, 12 / radius_px) * log_uniform(rng, 1, 3.5) * rng.choice([1, -1, -1])
+    contrast = max(0.6, 12 / radius_px) * log_uniform(rng, 1, 3.5) * rng.choice([1, 1, -1, -1, -1])
     return Event(lambda time: shape + velocity * (time - last_time / 2), 0, contrast, _passing(rng, last_time))

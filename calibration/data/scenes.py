@@ -41,6 +41,7 @@ class SceneShares:
     harsh_phantoms: bool = False
     low_contrast: float = 0.0
     small_lesion: float = 0.0
+    enlarged: float = 0.0  # of all scenes
 
 
 def training_scene(rng: Generator, renewals: Renewals = (), *, grains: Sequence[Floats], shares: SceneShares) -> Scan:
@@ -56,6 +57,8 @@ def training_scene(rng: Generator, renewals: Renewals = (), *, grains: Sequence[
         scene = _with_faint_findings(rng, vendor_scene(rng, renewals), shares.faint)
     else:
         scene = raw_scene(rng, renewals)
+    if _drawn(rng, shares.enlarged):
+        scene = _enlarged(rng, scene, most=2.1)
     if rng.random() < ALREADY_SMOOTH_SHARE:
         smooth = Processing().store(scene.truth)
         scene = scene.changed(lambda _: smooth, scene.truth)
@@ -188,14 +191,16 @@ def raw_scene(rng: Generator, renewals: Renewals = ()) -> Scan:
 def vendor_scene(rng: Generator, renewals: Renewals = ()) -> Scan:
     """Through a vendor's filters, and at times as video that was compressed and then enlarged."""
     scene = scan(rng, random_tissue(rng, SCENE_PX, SCENE_PX), random_probe(rng), vendor_processing(rng), renewals)
-    if rng.random() < ENLARGED_SHARE:
-        part, how = int(SCENE_PX / rng.uniform(1.1, 1.7)), int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
+    return _enlarged(rng, scene, most=1.7) if rng.random() < ENLARGED_SHARE else scene
 
-        def enlarged(image: Pixels) -> Pixels:
-            return cv2.resize(image[-part:, :part], (SCENE_PX, SCENE_PX), interpolation=how)
 
-        return scene.changed(enlarged, enlarged(scene.truth))
-    return scene
+def _enlarged(rng: Generator, scene: Scan, most: float) -> Scan:
+    part, how = int(SCENE_PX / rng.uniform(1.1, most)), int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
+
+    def enlarged(image: Pixels) -> Pixels:
+        return cv2.resize(image[-part:, :part], (SCENE_PX, SCENE_PX), interpolation=how)
+
+    return scene.changed(enlarged, enlarged(scene.truth))
 
 
 def _with_real_grain(rng: Generator, grains: Sequence[Floats], renewals: Renewals) -> Scan:

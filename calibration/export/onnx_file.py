@@ -11,7 +11,7 @@ import onnx
 import torch
 from torch import nn
 
-from ...engines.runtimes.contract import STRIDE, UNET_CELLS
+from ...engines.runtimes.contract import STRIDE, UNET_CELLS, UNET_STEM
 from ...engines.runtimes.memory.contract import MEMORY_INPUTS, MEMORY_OUTPUTS, NEWS, RUNNING_MEAN
 from ...engines.storage.atomic import write_atomically
 from ..networks.memory import MemoryUNet
@@ -33,6 +33,10 @@ def export_with_memory(network: nn.Module, path: Path) -> Path:
 
 
 def load_exported(network: nn.Module, path: Path) -> None:
+    network.load_state_dict(exported_weights(network, path))
+
+
+def exported_weights(network: nn.Module, path: Path) -> dict[str, torch.Tensor]:
     """Exporting keeps the layers' names, but for those whose gains it folds in. They are known by their order."""
     graph = onnx.load(path).graph
     weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
@@ -42,7 +46,7 @@ def load_exported(network: nn.Module, path: Path) -> None:
     gains = network.folded_gains() if isinstance(network, RealTimeUNet | MemoryUNet) else {}
     for (name, gain), stored in zip(gains.items(), folded, strict=True):
         weights[name] = weights[stored] / gain
-    network.load_state_dict({name: weights[name] for name in wanted})
+    return {name: weights[name] for name in wanted}
 
 
 def export_onnx(
@@ -82,13 +86,18 @@ def _name_parts(graph: Any) -> None:
     maker_of = {name: node for node in graph.node for name in node.output}
     last = maker_of[graph.output[0].name]
     shuffle = maker_of[last.input[1]] if last.op_type == "Add" else last
-    names = {shuffle.input[0]: UNET_CELLS}
+    names, scan = {shuffle.input[0]: UNET_CELLS}, graph.input[0].name
     if len(graph.input) == len(MEMORY_INPUTS):
-        mean = last.input[0]
-        (news,) = (node.output[0] for node in graph.node if node.op_type == "Sub" and mean in node.input)
-        names |= {mean: RUNNING_MEAN, news: NEWS}
+        scan = last.input[0]
+        names |= {scan: RUNNING_MEAN, _made_from(graph, scan, "Sub"): NEWS}
+    names[_made_from(graph, _made_from(graph, scan, "Pad"), "Conv")] = UNET_STEM
     for node in graph.node:
         node.input[:] = [names.get(name, name) for name in node.input]
         node.output[:] = [names.get(name, name) for name in node.output]
     for value in graph.value_info:
         value.name = names.get(value.name, value.name)
+
+
+def _made_from(graph: Any, tensor: str, layer_kind: str) -> str:
+    (made,) = (node.output[0] for node in graph.node if node.op_type == layer_kind and tensor in node.input)
+    return str(made)

@@ -14,13 +14,14 @@ from torch.nn import functional
 from ...engines.runtimes.memory.contract import GATE_PX, MOST_MEMORY
 from .prssd import BLOCK, RealTimeUNet
 
-UNREST_WIDTH, VOTE_WIDTH, NEWS_WIDTH = 16, 8, 32
-REGION = 4  # cells each way. The usual unrest is taken over 3×3 regions.
+LOOK_WIDTH, VOTE_WIDTH, NEWS_WIDTH = 16, 16, 32
+REGION = 2  # gates each way. The usual unrest is taken over 3×3 regions.
 FAINTEST = 2e-4  # unrest this small is rounding
-GEARING = 8.0
-LEANING = (1.5, 0.0)  # added to the two gates' logits in use
-VETO_LOGIT, VETO_STEEPNESS = -2.0, 3.0
+GEARING = 4.0
 FIRST_GATES = (0.3, 0.5)
+# Training makes gates that hedge, and those use too little of a good past and leave ghosts of a stale one. So in use,
+# each of the two logits is multiplied by its steepness, and its leaning is added.
+STEEPNESS, LEANING = (1.3, 1.3), (0.5, -1.4)
 
 
 class Geared(nn.Conv2d):
@@ -39,49 +40,47 @@ class Geared(nn.Conv2d):
 class Gates(nn.Module):
     """From the past, less the scan, to the two gates.
 
-    It sets each cell's unrest against that of its surroundings, so neither gain nor offset changes a gate.
+    It looks for changes of two sizes, and sets each gate's unrest against that of its surroundings. So neither gain
+    nor offset changes a gate.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.unrest = Geared(2, UNREST_WIDTH, 2 * GATE_PX, GATE_PX, bias=False)
-        self.surprise = Geared(UNREST_WIDTH, UNREST_WIDTH, 1)
-        self.threshold = Geared(UNREST_WIDTH, UNREST_WIDTH, 1, bias=False)
-        self.votes = Geared(UNREST_WIDTH, VOTE_WIDTH, 3)
+        unrest_width = 2 * LOOK_WIDTH
+        self.cells = Geared(2, LOOK_WIDTH, BLOCK, BLOCK, bias=False)
+        self.fine = Geared(LOOK_WIDTH, LOOK_WIDTH, 3, bias=False)
+        self.wide = Geared(LOOK_WIDTH, LOOK_WIDTH, 3, bias=False)
+        self.surprise = Geared(unrest_width, unrest_width, 1)
+        self.threshold = Geared(unrest_width, unrest_width, 1, bias=False)
+        self.votes = Geared(unrest_width, VOTE_WIDTH, 3)
         self.verdict = Geared(VOTE_WIDTH, 2, 3)
         self.verdict.weight.data *= 0.1
         self.threshold.weight.data.copy_(-self.surprise.weight.data)
         self.verdict.bias = nn.Parameter(torch.tensor(FIRST_GATES).logit() / GEARING)
+        self.steepness = nn.Buffer(torch.tensor(STEEPNESS).view(1, 2, 1, 1), persistent=False)
         self.leaning = nn.Buffer(torch.tensor(LEANING).view(1, 2, 1, 1), persistent=False)
 
     def forward(self, past: Tensor) -> Tensor:
-        unrest = self.unrest(past).abs()
+        cells = self.cells(past)
+        fine = functional.avg_pool2d(self.fine(cells).abs(), GATE_PX // BLOCK)
+        wide = self.wide(functional.avg_pool2d(cells, GATE_PX // BLOCK)).abs()
+        unrest = torch.cat([fine, wide], 1)
         usual = functional.avg_pool2d(functional.avg_pool2d(unrest, REGION), 3, 1, 1, count_include_pad=False)
         per_size = 1 / (usual.mean(1, keepdim=True) + FAINTEST)
-        surprise = self.surprise(unrest * _by_cell(per_size)) + _by_cell(self.threshold(usual * per_size))
+        surprise = self.surprise(unrest * _by_gate(per_size)) + _by_gate(self.threshold(usual * per_size))
         votes = self.votes(functional.leaky_relu(surprise, 0.1))
-        logits = self.verdict(functional.leaky_relu(votes, 0.1))
-        in_use = torch.sigmoid(logits + self.leaning) * _spared_by_veto(logits)
+        logits = self.verdict(functional.leaky_relu(votes, 0.1)).to(past.dtype)
+        in_use = torch.sigmoid(self.steepness * logits + self.leaning)
         if not self.training:
             return in_use
-        # The gates learn from every other cine. The rest show the U-Net the running mean that it will get in use.
+        # The gates learn from every other cine. The rest show the U-Net the past that it will get in use.
         is_as_in_use = torch.arange(len(logits), device=logits.device) % 2 == 1
         return torch.where(is_as_in_use[:, None, None, None], in_use.detach(), torch.sigmoid(logits))
 
 
-def _spared_by_veto(logits: Tensor) -> Tensor:
-    """Training makes gates that hedge, and those use too little of a good past and leave ghosts of a stale one.
-
-    So in use they lean towards open, and one that is sure of a change shuts itself and its neighbours. A mere doubt
-    must not: a gate that shuts by chance leaves a patch of raw speckle in the quiet mean, which looks like a finding.
-    """
-    surest = -functional.max_pool2d(-logits, 3, 1, 1)
-    return torch.sigmoid(VETO_STEEPNESS * (surest - VETO_LOGIT))
-
-
-def _by_cell(regions: Tensor) -> Tensor:
-    cells: Tensor = functional.interpolate(regions, scale_factor=REGION)
-    return cells
+def _by_gate(regions: Tensor) -> Tensor:
+    gates: Tensor = functional.interpolate(regions, scale_factor=REGION)
+    return gates
 
 
 class Hints(nn.Module):
@@ -89,7 +88,7 @@ class Hints(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.look = Geared(2, NEWS_WIDTH, 2 * BLOCK, BLOCK, bias=False)
+        self.look = Geared(2, NEWS_WIDTH, BLOCK, BLOCK, bias=False)
         self.signed = nn.Conv2d(NEWS_WIDTH, width, 1, bias=False)
         self.rectified = nn.Conv2d(NEWS_WIDTH, width, 1, bias=False)
         self.look.weight.data *= 2 * GEARING
@@ -114,7 +113,7 @@ class MemoryUNet(nn.Module):
         self.enlarging = nn.Buffer(MOST_MEMORY * _bilinear_filters(), persistent=False)
 
     def forward(self, image: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        gates = self.gates(past).to(image.dtype)
+        gates = self.gates(past)
         # As a convolution, which OpenVINO runs five times as fast as its own bilinear resize.
         cells = functional.conv2d(functional.pad(gates[:, 1:], (1, 1, 1, 1), "replicate"), self.enlarging)
         mean = image + functional.pixel_shuffle(cells, GATE_PX) * past[:, 1:]

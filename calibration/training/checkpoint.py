@@ -33,28 +33,28 @@ class Stored:
     run: Run
     step: int
     tensors: dict[str, Tensor]
-    unsound: UnspeckleError
+    misfit: UnspeckleError
 
     def fill(self, tensors: dict[str, Tensor]) -> None:
         for name, tensor in tensors.items():
             if name not in self.tensors or self.tensors[name].shape != tensor.shape:
-                raise self.unsound
+                raise self.misfit
             tensor.detach().copy_(self.tensors[name])
 
 
 def read_checkpoint(path: Path, remedy: str) -> Stored:
     if not path.is_file():
         raise UnspeckleError(f"{path} is not a file; {remedy}")
-    unsound = UnspeckleError(f"{path} is not a sound checkpoint; {remedy}")
+    misfit = UnspeckleError(f"{path} holds a network with other layers; {remedy}")
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             if int(metadata["format_version"]) > FORMAT_VERSION:
                 raise UnspeckleError(f"{path} comes from a newer unspeckle; upgrade to use it")
             run, step = msgspec.json.decode(metadata["run"], type=Run), int(metadata["step"])
-        return Stored(run, step, safetensors.torch.load(path.read_bytes()), unsound)
+        return Stored(run, step, safetensors.torch.load(path.read_bytes()), misfit)
     except (safetensors.SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
-        raise unsound from error
+        raise UnspeckleError(f"{path} is not a sound checkpoint; {remedy}") from error
 
 
 def restore_checkpoint(path: Path, run: Run, tensors: dict[str, Tensor]) -> int:

@@ -10,7 +10,8 @@ from ...engines.runtimes.memory.contract import GATE_PX
 
 NEPERS_PER_RANGE = 60 / 20 * math.log(10)  # stored scans don't state their dynamic range; 60 dB is usual
 WINDOW = 8
-OPEN_GATES = (0.55, 0.92)  # for the last result, and for the running mean
+OPEN_GATES = (0.9, 0.98)  # for the last result, and for the running mean
+STALE_CHANGE = 0.5  # of the grain, as an RMS over all that a gate has a share in
 STALE_WEIGHT = 4.0  # a gate that lets a ghost through is worse than one that shuts for nothing
 
 
@@ -58,6 +59,16 @@ def brightness_loss(output: Tensor, scan: Tensor) -> Tensor:
     return functional.avg_pool2d(output - scan, 4 * WINDOW).abs().mean()
 
 
+def flatness_loss(output: Tensor, scan: Tensor) -> Tensor:
+    """Nothing may be drawn into a patch of one grey, such as fluid, however rough its surroundings are."""
+
+    def most_nearby(image: Tensor) -> Tensor:
+        return functional.max_pool2d(functional.max_pool2d(image, 4), 5, 1, 2)
+
+    is_flat = most_nearby(scan) == -most_nearby(-scan)
+    return (functional.avg_pool2d((output - scan).abs(), 4) * is_flat).mean()
+
+
 def grain_of(speckled: Tensor, truth: Tensor) -> Tensor:
     """The size of each crop's own speckle. Errors are taken in these units, so that faint grain counts too."""
     return (speckled - truth).abs().mean((1, 2, 3), keepdim=True) + 0.01
@@ -86,7 +97,8 @@ def gate_loss(gates: Tensor, change: Tensor, known: Tensor) -> Tensor:
 
     From the picture's error alone, gates learn slowly. They shut early against the first ghosts, and can stay so.
     """
-    staleness = functional.avg_pool2d(change.square(), GATE_PX).clamp(max=1)
+    half_gates = functional.avg_pool2d((change / STALE_CHANGE).square(), GATE_PX // 2)
+    staleness = functional.avg_pool2d(half_gates, 4, 2, 1).clamp(max=1)  # enlarging spreads a gate half a gate further
     wanted = torch.cat([most * (1 - staleness) for most in OPEN_GATES], 1)
     surprise = -wanted * (gates + 1e-6).log() - (1 - wanted) * (1 - gates + 1e-6).log()
     return (surprise * (1 + STALE_WEIGHT * staleness) * functional.avg_pool2d(known, GATE_PX)).mean()

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from ...engines.errors import UnspeckleError
 from ...engines.runtimes.gpu.tensorrt.precision import has_memory, read_network
-from ..export.onnx_file import load_exported
+from ..export.onnx_file import exported_weights
 from ..networks.memory import MemoryUNet
 from .checkpoint import read_checkpoint
 
@@ -27,6 +27,16 @@ def _fill_from_exported(path: Path, remembers: bool, network: nn.Module) -> None
     if isinstance(network, MemoryUNet) and not remembers:
         network = network.unet  # the gates begin afresh
     try:
-        load_exported(network, path)
-    except (KeyError, ValueError, RuntimeError) as error:  # other layers, or layers of other sizes
+        stored = exported_weights(network, path)
+        for name, weight in network.state_dict().items():
+            _fill_first_channels(weight, stored[name])
+    except (KeyError, ValueError, RuntimeError) as error:  # other layers, or larger ones
         raise UnspeckleError(f"{path} holds another network; {REMEDY}") from error
+
+
+def _fill_first_channels(weight: Tensor, stored: Tensor) -> None:
+    """A wider layer gives what the stored one did. Its further outputs stay random, and nothing reads them yet."""
+    if weight.shape[2:] != stored.shape[2:]:
+        raise ValueError("the kernels differ in size")
+    weight[: len(stored)] = 0
+    weight[tuple(map(slice, stored.shape))] = stored

@@ -28,8 +28,9 @@ from ..pixels.scale import working_side
 GPU_RUNTIME = "tensorrt"
 FP32_RUNTIME = "openvino-fp32"  # the CPU, without bfloat16 even where it has that
 STRIDE = 32
-# Our export gives this name to a U-Net's last planes, which hold a value for each pixel of a cell of pixels.
-UNET_CELLS, UNET_CELL_PX = "unet_cells", 4
+# Our export gives these names to a U-Net's first planes and to its last, which hold a value for each pixel of a cell.
+UNET_STEM, UNET_CELLS = "unet_stem", "unet_cells"
+UNET_CELL_PX = 4
 TINT_FLOOR = 1 / 16  # near black the ratio of channels is only codec noise
 
 EndStage = Callable[[str], None]  # notes that the stage of this name has ended

@@ -17,7 +17,7 @@ def small_recipe(name="prssd", **changes):
     else:
         recipe |= {"width": 4, "crops": 2, "live_norm_share": 0.6}
     if "cines" in recipe:
-        recipe["cines"] |= {"frames": 3, "crops": 2}
+        recipe["cines"] |= {"frames": 4, "graded_frames": 2, "crops": 2}
         recipe["data"] |= {"real_crops": 1}
     return msgspec.convert(recipe | {"steps": 12} | changes, Recipe)
 

@@ -117,7 +117,7 @@ def save_network(path, nodes, constants=None, channels=1):
 def save_network_with_memory(path, to_cells=None):
     """Its estimate is the image, and its gates are all 1. `to_cells` is the node that gives them their shape."""
     onnx = _onnx()
-    to_cells = to_cells or node("AveragePool", ["past"], ["cells"], kernel_shape=[4, 4], strides=[4, 4])
+    to_cells = to_cells or node("AveragePool", ["past"], ["cells"], kernel_shape=[8, 8], strides=[8, 8])
     nodes = [node("Identity", ["image"], ["despeckled"]), to_cells, node("Max", ["cells", "one"], ["gates"])]
     shapes = {
         "image": [1, 1, "h", "w"],

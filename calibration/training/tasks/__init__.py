@@ -15,6 +15,7 @@ from ...recipe import (
     PaperRecipe,
     PrssdRecipe,
     Schedule,
+    StripsRecipe,
 )
 from .contract import Task
 from .ddpm import DdpmTask
@@ -33,4 +34,5 @@ TASKS: dict[type[Schedule], Callable[[Any, Sequence[Pixels], torch.device], Task
     LprnnRecipe: LprnnTask,
     OverlayRecipe: OverlayTask,
     LayoutRecipe: LayoutTask,
+    StripsRecipe: LayoutTask,
 }

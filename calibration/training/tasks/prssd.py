@@ -13,7 +13,7 @@ from ...data.batches import RealBatch, RealCrops, SimulatedCrops, check_crop
 from ...export.onnx_file import export_despeckler
 from ...networks.prssd import RealTimeUNet
 from ...recipe import Loss, PrssdRecipe
-from ..losses import blind_spot_loss, brightness_loss, rayleigh_loss, simulated_loss, ssim_loss
+from ..losses import blind_spot_loss, brightness_loss, flatness_loss, rayleigh_loss, simulated_loss, ssim_loss
 
 
 def loss_on_stills(
@@ -27,6 +27,7 @@ def loss_on_stills(
         simulated_loss(on_simulated, speckled, truth, weights.detail)
         # Against the truth: against the scan itself, SSIM would reward speckle.
         + weights.ssim * ssim_loss(on_simulated, truth)
+        + weights.flatness * flatness_loss(on_simulated, speckled)
         + weights.real_scans * self_supervised
         + weights.brightness * brightness_loss(on_real, real.scans)
     )

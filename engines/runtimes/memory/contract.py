@@ -25,7 +25,7 @@ MEMORY_INPUTS = ("image", "past")
 MEMORY_OUTPUTS = ("despeckled", "gates")
 # Our export gives these names to what its U-Net sees: the new mean, and (x − mean, moved result − mean).
 RUNNING_MEAN, NEWS = "running_mean", "news"
-GATE_PX = 4  # one gate, from 0 to 1, stands for so many pixels each way
+GATE_PX = 8  # one gate, from 0 to 1, stands for so many pixels each way
 MOST_MEMORY = 0.9  # so that whatever a network does, a tenth of each result is the frame's own
 
 MOTION_CELL_PX = 16
@@ -42,11 +42,11 @@ FULL_MEAN_GRAIN_FROM = 0.5  # the strength
 
 class Judgement(NamedTuple):
     gates: Floats
-    estimate_from: Callable[[Floats], Floats]  # takes the new running mean, which those gates make
+    estimate_from: Callable[[Floats, Floats], Floats]  # takes the new running mean that those gates make, and the news
 
 
 class GatesFirst(Protocol):
-    """A network with memory, as the CPU asks it. What it gives need not last."""
+    """A network with memory, as one cine on the CPU asks it. What it gives lasts until that cine asks again."""
 
     def still(self, image: Floats) -> Floats:
         """The estimate with no past."""

@@ -9,7 +9,7 @@ from ...pixels.arrays import Floats, Pixels
 from ...pixels.scale import shrunk
 from ..contract import EndStage, Geometry, Scan, untimed
 from .contract import MOST_MEMORY, GatesFirst, Judgement, NetworkWithMemory, mean_grain_share
-from .loops import recall, remember_mean, remember_result
+from .loops import recall, remember_mean, remember_result, widened
 from .motion import Pyramid, find_motion
 
 
@@ -28,17 +28,24 @@ class InOneGo:
 
     def still(self, image: Floats) -> Floats:
         estimate, _ = self._network(image, np.zeros((2, *image.shape), np.float32))
-        return estimate
+        return estimate.copy()
 
     def judge(self, image: Floats, past: Floats) -> Judgement:
         estimate, gates = self._network(image, past)
-        return Judgement(gates, lambda mean: estimate)
+        return Judgement(gates, lambda mean, news: estimate)
+
+
+class _Still(NamedTuple):
+    """All that is kept of a frame that had no past, as most such frames have no sequel either."""
+
+    scan: Scan
+    result: Floats
 
 
 class _Remembered(NamedTuple):
     """Of the last frame. All are padded."""
 
-    pyramid: Pyramid | None  # None after a still, whose mean is its scan
+    pyramid: Pyramid
     tissue: Pixels
     result: Floats
     mean: Floats
@@ -48,41 +55,45 @@ class MemoryEstimator:
     def __init__(self, network: GatesFirst, geometry: Geometry) -> None:
         self._network = network
         self._geometry = geometry
-        self._before: _Remembered | None = None
+        self._before: _Still | _Remembered | None = None
         # Only buffers to reuse. They take no memory until they are written to, which for a still is never.
-        self._past = np.empty((2, *geometry.padded_size), np.float32)
+        self._past, self._news = (np.empty((2, *geometry.padded_size), np.float32) for _ in range(2))
         self._known = np.empty(geometry.padded_size, np.uint8)
         self._shown = np.empty(geometry.working_size, np.float32)
 
     def estimate(self, scan: Scan, may_use_past: bool, end_stage: EndStage = untimed) -> Floats:
-        image, tissue = scan.image(), padded_tissue(scan, self._geometry)
         if may_use_past and self._before:
-            return self._with_past(self._before, image, tissue, scan.strength, end_stage)
+            before = self._remembered(self._before) if isinstance(self._before, _Still) else self._before
+            return self._with_past(before, scan, end_stage)
+        image = scan.image()
         end_stage("pre")
-        result = self._network.still(image).copy()
+        result = self._network.still(image)
         end_stage("inference")
-        self._before = _Remembered(None, tissue, result, mean=image)
+        self._before = _Still(scan, result)
         height, width = scan.pixels.shape
         shown = np.ascontiguousarray(result[:height, :width])
         end_stage("temporal")
         return shown
 
-    def _with_past(
-        self, before: _Remembered, image: Floats, tissue: Pixels, strength: float, end_stage: EndStage
-    ) -> Floats:
+    def _remembered(self, still: _Still) -> _Remembered:
+        image, tissue = still.scan.image(), padded_tissue(still.scan, self._geometry)
+        return _Remembered(Pyramid.of(image, tissue), tissue, still.result.copy(), mean=image)
+
+    def _with_past(self, before: _Remembered, scan: Scan, end_stage: EndStage) -> Floats:
         """The new result and mean take the places of the old ones."""
+        image, tissue = scan.image(), padded_tissue(scan, self._geometry)
         pyramid, result, mean, past = Pyramid.of(image, tissue), before.result, before.mean, self._past
-        motion = find_motion(pyramid, before.pyramid or Pyramid.of(mean, before.tissue))
+        motion = widened(find_motion(pyramid, before.pyramid), image.shape[1])
         recall(image, tissue, motion, result, mean, before.tissue, past, self._known)
         end_stage("pre")
 
         judgement = self._network.judge(image, past)
-        shares = np.float32(MOST_MEMORY) * judgement.gates.clip(0, 1)
-        remember_mean(image, shares[1], past[1], mean)
-        estimate = judgement.estimate_from(mean)
+        shares = widened(np.float32(MOST_MEMORY) * judgement.gates.clip(0, 1), image.shape[1])
+        remember_mean(image, shares[1], past, mean, self._news)
+        estimate = judgement.estimate_from(mean, self._news)
         end_stage("inference")
 
-        grain_share = mean_grain_share(strength)
+        grain_share = mean_grain_share(scan.strength)
         remember_result(image, estimate, shares[0], past[0], self._known, mean, grain_share, result, self._shown)
         self._before = _Remembered(pyramid, tissue, result, mean)
         end_stage("temporal")

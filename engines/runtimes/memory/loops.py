@@ -1,11 +1,13 @@
 """The CPU's inner loops for motion and memory. The CUDA kernels of like names do the same.
 
-They are handed their constants, as numba's cache would not notice a change in another file.
+They are handed their constants, as numba's cache would not notice a change in another file. Motion and shares come
+`widened`: with a row for each row of cells, and a column for each pixel.
 """
 
 import math
 from typing import Any
 
+import cv2
 import numpy as np
 from numba import float32, int32, int64, uint8, uint32, void
 
@@ -80,27 +82,21 @@ def solve_cells(equations: Floats, prior: Any, longest_px: Any, motion: Floats) 
             motion[1, row, column] = min(max(new_down, down - longest_px), down + longest_px)
 
 
-@compiled(void(_PLANE, int64, int64, _OUT_ROW, _OUT_ROW))
-def _enlarge_row(grid: Floats, cell_px: int, y: int, between: Floats, row: Floats) -> None:
-    """Fills in one row of a grid of cells, enlarged bilinearly. `between` is room for a row of cells and two more.
+def widened(grids: Floats, width: int) -> Floats:
+    """(planes, rows, columns) of cells, enlarged bilinearly across but not yet down."""
+    planes, rows, columns = grids.shape
+    return np.asarray(cv2.resize(grids.reshape(-1, columns), (width, planes * rows))).reshape(planes, rows, width)
 
-    `row` reaches half a cell beyond each side of the picture, so that each stretch lies between two cells' middles.
-    """
-    rows, columns = grid.shape
-    per_cell = _ONE / float32(cell_px)
-    place = min(max((float32(y) + _HALF) * per_cell - _HALF, _ZERO), float32(rows - 1))
+
+@compiled(void(_PLANE, int64, int64, _OUT_ROW))
+def _enlarge_row(widened: Floats, y: int, height: int, row: Floats) -> None:
+    """Fills in one row of a grid of cells that is enlarged bilinearly. Its rows have their full width already."""
+    rows = len(widened)
+    place = min(max((float32(y) + _HALF) * float32(rows / height) - _HALF, _ZERO), float32(rows - 1))
     top = int(place)
-    upper, lower, lower_share = grid[top], grid[min(top + 1, rows - 1)], place - float32(top)
-    inner = between[1:]
-    for column in range(columns):
-        inner[column] = upper[column] + lower_share * (lower[column] - upper[column])
-    between[0], between[columns + 1] = between[1], between[columns]
-    for first in range(0, cell_px, 4):  # four pixels of each cell at once, as one vector
-        out = row[first:]
-        for column in range(columns + 1):
-            left, step = between[column], (inner[column] - between[column]) * per_cell
-            for phase in range(4):
-                out[uint32(column * cell_px + phase)] = left + (float32(first + phase) + _HALF) * step
+    upper, lower, lower_share = widened[top], widened[min(top + 1, rows - 1)], place - float32(top)
+    for x in range(len(row)):
+        row[x] = upper[x] + lower_share * (lower[x] - upper[x])
 
 
 @compiled(void(_PLANE, _MASK, _PLANES, _PLANE, _PLANE, _MASK, _OUT_PLANES, uint8[:, ::1]))
@@ -116,18 +112,15 @@ def recall(
 ) -> None:
     """Fills in the network's `past` from the last frame's `result` and `mean`, and where a past is `known`."""
     height, width = image.shape
-    cell_px = width // motion.shape[2]
-    between = np.empty(motion.shape[2] + 2, np.float32)
-    across_row, down_row = np.empty(width + cell_px, np.float32), np.empty(width + cell_px, np.float32)
-    across, down = across_row[cell_px // 2 :], down_row[cell_px // 2 :]
+    across, down = np.empty(width, np.float32), np.empty(width, np.float32)
     corners, nearest = np.empty(width, np.uint32), np.empty(width, np.uint32)
     right_shares, lower_shares = np.empty(width, np.float32), np.empty(width, np.float32)
     results, means, was = result.reshape(-1), mean.reshape(-1), was_tissue.reshape(-1)
     last_x, last_y = float32(width - 1), float32(height - 1)
     right, below = uint32(1), uint32(width)  # unsigned, so that numba need not allow for negative indices
     for y in range(height):
-        _enlarge_row(motion[0], cell_px, y, between, across_row)
-        _enlarge_row(motion[1], cell_px, y, between, down_row)
+        _enlarge_row(motion[0], y, height, across)
+        _enlarge_row(motion[1], y, height, down)
         scan, is_tissue, is_known, result_past, mean_past = image[y], tissue[y], known[y], past[0, y], past[1, y]
         # Finding the places in a loop of its own lets that run on whole vectors.
         for x in range(width):
@@ -152,28 +145,18 @@ def recall(
                 result_past[x] = mean_past[x] = _ZERO
 
 
-@compiled(void(_PLANE, _PLANE, _PLANE, _OUT_PLANE))
-def remember_mean(image: Floats, shares: Floats, past: Floats, means: Floats) -> None:
-    """Mixes the mean's `past` into the new `means`, by `shares`."""
+@compiled(void(_PLANE, _PLANE, _PLANES, _OUT_PLANE, _OUT_PLANES))
+def remember_mean(image: Floats, shares: Floats, past: Floats, means: Floats, news: Floats) -> None:
+    """Mixes the mean's `past` into the new `means`, by `shares`. The `news` is how scan and moved result differ."""
     height, width = image.shape
-    cell_px = width // shares.shape[1]
-    between, row = np.empty(shares.shape[1] + 2, np.float32), np.empty(width + cell_px, np.float32)
-    row_shares = row[cell_px // 2 :]
+    row_shares = np.empty(width, np.float32)
     for y in range(height):
-        _enlarge_row(shares, cell_px, y, between, row)
-        scan, mean_past, mean = image[y], past[y], means[y]
+        _enlarge_row(shares, y, height, row_shares)
+        scan, result_past, mean_past = image[y], past[0, y], past[1, y]
+        mean, scan_news, result_news = means[y], news[0, y], news[1, y]
         for x in range(width):
-            mean[x] = scan[x] + row_shares[x] * mean_past[x]
-
-
-@compiled(void(_PLANE, _PLANE, _PLANE, _OUT_PLANES))
-def find_news(image: Floats, result_past: Floats, mean: Floats, news: Floats) -> None:
-    """How the scan, and the moved result, differ from the new mean."""
-    for y in range(len(image)):
-        scan, past, means, scan_news, result_news = image[y], result_past[y], mean[y], news[0, y], news[1, y]
-        for x in range(len(scan)):
-            scan_news[x] = scan[x] - means[x]
-            result_news[x] = scan[x] + past[x] - means[x]
+            step = row_shares[x] * mean_past[x]
+            mean[x], scan_news[x], result_news[x] = scan[x] + step, -step, result_past[x] - step
 
 
 @compiled(void(_PLANE, _PLANE, _PLANE, _PLANE, _MASK, _PLANE, float32, _OUT_PLANE, _OUT_PLANE))
@@ -190,11 +173,9 @@ def remember_result(
 ) -> None:
     """Mixes the result's `past` into the new `results`, by `shares`. `shown` is the unpadded output."""
     height, width = image.shape
-    cell_px = width // shares.shape[1]
-    between, row = np.empty(shares.shape[1] + 2, np.float32), np.empty(width + cell_px, np.float32)
-    row_shares = row[cell_px // 2 :]
+    row_shares = np.empty(width, np.float32)
     for y in range(height):
-        _enlarge_row(shares, cell_px, y, between, row)
+        _enlarge_row(shares, y, height, row_shares)
         scan, own, is_known, result_past, result = image[y], estimate[y], known[y], past[y], results[y]
         for x in range(width):
             share = row_shares[x] * float32(is_known[x])

@@ -38,7 +38,7 @@ class ReferenceMemoryEstimator:
         self.past: Floats = np.zeros(0)
 
     def estimate(self, scan: Scan, may_use_past: bool, end_stage: EndStage = untimed) -> Floats:
-        image = scan.padded() / np.float32(scan.white)
+        image = scan.image()
         tissue = padded_tissue(scan, self._geometry)
         recalled, known = np.stack([image, image]), np.zeros(image.shape, bool)
         self.motion = None

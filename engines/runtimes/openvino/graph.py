@@ -85,7 +85,7 @@ class Graph:
 class Runner:
     """Runs a graph for one cine. Its first frame may be a still, so only its second shows that the size recurs.
 
-    Without `wait`, the form for any size stands in while the size compiles.
+    Without `wait`, the form for any size stands in while the size compiles. `is_cine` says that it does recur.
     """
 
     def __init__(self, graph: Graph, size: Size, *, wait: bool, is_cine: bool = False) -> None:
@@ -93,8 +93,10 @@ class Runner:
         self._size = size
         self._tile_size = tile_size(*size)
         self._wait = wait
-        self._is_cine = is_cine or not wait
+        self._is_cine = is_cine
         self._compiled: Future[Any] | None = None
+        if is_cine and not wait:  # at once, so that a live run's warm-up bears the cost
+            self._compiled = graph.for_size(self._tile_size)
 
     def __call__(self, *inputs: Floats) -> list[Floats]:
         """Each input and output is (planes, H, W). The outputs last until the graph runs again."""

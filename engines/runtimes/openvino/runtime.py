@@ -1,5 +1,6 @@
 """The CPU runtime for networks."""
 
+from functools import partial
 from pathlib import Path
 
 from ...errors import DamagedNetworkError, UnspeckleError
@@ -14,19 +15,19 @@ class OpenVinoRuntime:
     name = "openvino"
 
     def __init__(self, network: Path, threads: int | None, *, insists_on_fp32: bool = False) -> None:
-        self._path = network
         try:
             # Not Core.read_model, which lets every other format's reader try the file, and print.
             reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
             model = reader.convert(reader.load(str(network)))
         except Exception as error:  # OpenVINO's failures share no narrower base
             raise DamagedNetworkError(f"{network} is not a readable ONNX network; export it again") from error
+        misfit = partial(_misfit, network)
         self._network: UNetInParts | WholeNetwork
         if is_our_unet(model):
             allows_bfloat16 = has_bfloat16() and not insists_on_fp32
-            self._network = UNetInParts(model, threads, self._misfit, allows_bfloat16=allows_bfloat16)
+            self._network = UNetInParts(model, threads, misfit, allows_bfloat16=allows_bfloat16)
         else:
-            self._network = WholeNetwork(model, threads, self._misfit)
+            self._network = WholeNetwork(model, threads, misfit)
         self.uses_bfloat16 = self._network.uses_bfloat16
 
     def open(self, geometry: Geometry, *, wait: bool = True) -> Estimator:
@@ -36,10 +37,11 @@ class OpenVinoRuntime:
         for graph in self._network.graphs:
             _ = graph.for_any_size
 
-    def _misfit(self, size: Size) -> UnspeckleError:
-        height, width = size
-        return UnspeckleError(
-            f"{self._path} cannot run on {width}×{height} frames; "
-            "it must map one (1, 1, H, W) float image to another, with H and W dynamic, or have the form "
-            "with memory of docs/python.md"
-        )
+
+def _misfit(network: Path, size: Size) -> UnspeckleError:
+    height, width = size
+    return UnspeckleError(
+        f"{network} cannot run on {width}×{height} frames; "
+        "it must map one (1, 1, H, W) float image to another, with H and W dynamic, or have the form "
+        "with memory of docs/python.md"
+    )

@@ -53,8 +53,8 @@ def test_workers_simulate_the_same_cines():
 
 def test_the_motion_is_mirrored_and_turned_with_its_crop(monkeypatch):
     texture = np.random.default_rng(0).integers(0, 256, (270, 270), np.uint8)
-    frames = np.stack([texture[at:, 3 * at :][:256, :256] for at in range(4)])
-    motion = np.broadcast_to(np.float32([3, 1])[:, None, None], (3, 2, 16, 16)).copy()
+    frames = np.stack([texture[at:, 3 * at :][:256, :256] for at in range(5)])
+    motion = np.broadcast_to(np.float32([3, 1])[:, None, None], (4, 2, 16, 16)).copy()
     cine = SimulatedCine(frames, np.float16(frames), np.full_like(frames, 255), motion)
     monkeypatch.setattr(CineSource, "cine", lambda self, index: cine)
     for name, share in (("CUT_SHARE", 0), ("JUMP_SHARE", 0), ("ON_ITS_SIDE_SHARE", 0.5), ("UPSIDE_DOWN_SHARE", 0.5)):

@@ -38,6 +38,14 @@ def test_a_past_of_zeros_gives_the_still(network):
     assert torch.allclose(network(image, torch.zeros(1, 2, 32, 48))[0], network.still(image), atol=1e-6)
 
 
+def test_gates_in_use_are_steeper_than_those_that_learn(network):
+    past = (torch.rand(1, 2, 32, 48) - 0.5).expand(2, -1, -1, -1)
+    in_use = network.gates(past)[0]
+    learning, shown = network.train().gates(past)
+    assert torch.allclose(shown, in_use)
+    assert (in_use.logit().std((1, 2)) > 1.2 * learning.logit().std((1, 2))).all()
+
+
 def test_the_u_net_sees_the_running_mean_and_the_news(network):
     image, recalled = torch.rand(1, 1, 32, 48), torch.rand(1, 2, 32, 48)
     mean = with_memory(network, image, recalled, torch.ones_like(image))[0][:, 1:]
@@ -68,13 +76,14 @@ def test_the_shipped_weights_have_their_recipe_s_shape(name):
     shape = load_recipe(f"{name}-memory").network
     network = MemoryUNet(shape.widths, shape.depths, shape.decoder_depths).eval()
     load_exported(network, find_network(name))
-    results = list(Despeckler(name, strength=1, region="all").video(FRAMES))
+    results = list(Despeckler(name, "openvino-fp32", strength=1, region="all").video(FRAMES))
     assert difference(on_cine(network, FRAMES), results).max() <= 1
 
 
-def test_memory_can_be_added_to_a_network_for_stills():
+@pytest.mark.parametrize("more_channels", [0, 8])
+def test_memory_and_channels_can_be_added_to_a_network_for_stills(more_channels):
     shape = load_recipe("prssd-fast").network
-    network = MemoryUNet(shape.widths, shape.depths, shape.decoder_depths).eval()
+    network = MemoryUNet([width + more_channels for width in shape.widths], shape.depths, shape.decoder_depths).eval()
     network.unet.residual = False
     earlier_weights(find_network("prssd-fast"))(network)
     expected = Despeckler("prssd-fast", strength=1, region="all")(FRAMES[0])

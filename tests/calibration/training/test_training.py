@@ -17,6 +17,7 @@ from unspeckle.calibration.data.batches import mask_blind_spots
 from unspeckle.calibration.data.grain import draw_grain, grain_filters
 from unspeckle.calibration.data.scans import load_scans
 from unspeckle.calibration.export.onnx_file import load_exported
+from unspeckle.calibration.networks.layout import LayoutNet
 from unspeckle.calibration.networks.on_frame import on_frame
 from unspeckle.calibration.networks.prssd import RealTimeUNet
 from unspeckle.calibration.recipe import load_recipe
@@ -94,6 +95,32 @@ def test_a_resumed_run_gives_the_same_weights(tmp_path, name):
         Trainer(small_recipe(name, seed=9), SCANS, tmp_path / "resumed", CPU)
     with pytest.raises(UnspeckleError, match=f"holds a {name} network"):
         Trainer(small_recipe("lprnn" if name == "prssd" else "prssd"), SCANS, tmp_path / "resumed", CPU)
+
+
+def test_a_stored_recipe_of_the_strip_network_trains_the_one_that_replaced_it(tmp_path):
+    settings = 'kind = "strips"\nseed = 1\nsteps = 9\nlearning_rate = 0.003\nscreens = 16\nmiss_cost = 1\n'
+    (tmp_path / "mine.toml").write_text(f"{settings}widths = [16, 32, 48]")
+    assert isinstance(Trainer(load_recipe(str(tmp_path / "mine.toml")), SCANS, None, CPU).network, LayoutNet)
+
+
+def test_flatness_counts_changes_only_well_inside_a_patch_of_one_grey():
+    scan = torch.from_numpy(speckled(64, 64))[None, None] / 255
+    scan[..., :32] = 0.1
+    in_tissue, in_fluid = scan.clone(), scan.clone()
+    in_tissue[..., 24:] += 0.2
+    in_fluid[..., :16] += 0.2
+    assert losses.flatness_loss(in_tissue, scan) == 0
+    assert losses.flatness_loss(in_fluid, scan) == pytest.approx(0.2 / 4)
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_every_weight_of_a_network_with_memory_learns_with_or_without_a_lead_in(step):
+    task = Trainer(small_recipe("prssd-memory"), SCANS, None, CPU).task
+    load_exported(task.network, WEIGHTS / "prssd.onnx")
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = task.loss(step)
+    loss.backward()
+    assert all(weight.grad is not None and weight.grad.any() for weight in task.network.parameters())
 
 
 def test_a_second_stage_starts_from_the_first_s_weights_and_resumes_from_its_own(tmp_path):

@@ -21,7 +21,7 @@ TISSUE = speckled(160, 200)
 @given(st.integers(1, 140), st.integers(1, 180), st.sampled_from(SCALES), st.floats(0, 1))
 def test_the_loops_follow_the_formulas(height, width, scale, strength):
     rng, geometry = np.random.default_rng(0), Geometry(Layout(height, width, 1, 8), scale)
-    gates = rng.uniform(-0.2, 1.2, (2, *(side // 4 for side in geometry.padded_size))).astype(np.float32)
+    gates = rng.uniform(-0.2, 1.2, (2, *(side // 8 for side in geometry.padded_size))).astype(np.float32)
 
     def network(image, past):
         return cv2.blur(image + 0.3 * past[1], (5, 5)), gates

@@ -1,9 +1,13 @@
+import weakref
+
 import numpy as np
 import pytest
 from samples import speckled
 
 from unspeckle import Despeckler
+from unspeckle.engines.catalogue import find_network
 from unspeckle.engines.runtimes.openvino.graph import ANY_SIZE, SIZES_KEPT, STILLS_TO_RECUR, Graph
+from unspeckle.engines.runtimes.openvino.runtime import OpenVinoRuntime
 
 
 @pytest.fixture
@@ -36,3 +40,18 @@ def test_only_the_latest_sizes_are_kept(compiled):
     for height in [*heights, heights[-1], heights[0]]:
         list(despeckle.video(speckled(height, 32, seed) for seed in range(2)))
     assert [height for height, _ in compiled[1:]] == [*heights, heights[0]]
+
+
+@pytest.mark.parametrize("engine", ["prssd", "ddpm"])
+def test_a_runtime_s_graphs_are_freed_with_it_and_wait_for_no_collection(engine):
+    runtime = OpenVinoRuntime(find_network(engine), 1)
+    graph = weakref.ref(runtime._network.graphs[0])
+    del runtime
+    assert graph() is None
+
+
+@pytest.mark.parametrize(("engine", "expected"), [("prssd", [False, True, True]), ("prssd-fast", [True])])
+def test_a_live_cine_s_first_frame_starts_to_compile_the_graphs_that_later_frames_need(engine, expected):
+    despeckle = Despeckler(engine, "openvino", region="all")
+    despeckle.cine(live=True)(speckled(64, 96))
+    assert [graph.recurs((64, 96)) for graph in despeckle.loaded.general.cpu._network.graphs] == expected

@@ -198,7 +198,7 @@ class Context(Double):
             return self._shapes[name]
         first = next(iter(self._shapes))
         if name == "gates":
-            return (1, 2, *(side // 4 for side in self._shapes[first][2:]))
+            return (1, 2, *(side // 8 for side in self._shapes[first][2:]))
         return (1, 1, *self._shapes[first][1:3]) if first == "features" else self._shapes[first]
 
     def set_tensor_address(self, name, memory):
