@@ -173,7 +173,7 @@ def temporal():
 
 def calibration():
     yield "Simulated scanner", "Before", "After"
-    for name in ("coarse", "harsh"):
+    for name in ("upright", "coarse"):
         with tempfile.TemporaryDirectory() as folder:
             clip, scanner = save_clip(Path(folder, "clip.npy"), name, 30), Path(folder, "scanner.json")
             subprocess.run(

@@ -96,6 +96,7 @@ class Cines(Table, frozen=True):
     crops: Count
     events: Weight
     stills: Weight
+    frames_as_stills: Share
     change: Weight
     steadiness: Weight
     gates: Weight

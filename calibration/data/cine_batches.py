@@ -18,7 +18,6 @@ from .scenes import SCENE_PX
 
 CUT_SHARE, JUMP_SHARE = 0.06, 0.25  # of the crops, which go on in another cine, or at another place in their own
 LONGEST_JUMP_PX = 24
-AT_REST_SHARE = 0.55  # of the stills. The others are frames of the cines, which differ from them in speckle and events.
 
 
 class CineBatch(NamedTuple):
@@ -81,7 +80,7 @@ class CineCrops:
         self._slide_to(int(step // data.steps_per_scene))
         rng = np.random.default_rng([self._recipe.seed, 1, step])
         moving = [self._draw(rng, range(cines.frames)) for _ in range(cines.crops)]
-        is_at_rest = rng.random(data.simulated_crops) < AT_REST_SHARE
+        is_at_rest = rng.random(data.simulated_crops) >= cines.frames_as_stills
         planes = np.where(is_at_rest, cines.frames, rng.integers(cines.frames, size=data.simulated_crops))
         stills = [self._draw(rng, [plane]) for plane in planes.tolist()]
         with torch.autocast(self._device.type, enabled=False):  # a place must be right to a fraction of a pixel

@@ -57,7 +57,8 @@ def _recipe() -> MemoryRecipe:
         simulated_crops=10,
         real_crops=2,
     )
-    cines = replace(recipe.cines, frames=3, crops=3, stills=2)
+    # In coarse grain the smallest events cannot be told from chance, so on stills they would teach false spots.
+    cines = replace(recipe.cines, frames=3, crops=3, stills=2, frames_as_stills=0)
     loss = replace(recipe.loss, detail=DETAIL)
     return replace(recipe, learning_rate=LEARNING_RATE, steps=MOST_STEPS, data=data, cines=cines, loss=loss)
 

@@ -63,7 +63,7 @@ def flatness_loss(output: Tensor, scan: Tensor) -> Tensor:
     """Nothing may be drawn into a patch of one grey, such as fluid, however rough its surroundings are."""
 
     def most_nearby(image: Tensor) -> Tensor:
-        return functional.max_pool2d(functional.max_pool2d(image, 4), 5, 1, 2)
+        return functional.max_pool2d(functional.max_pool2d(image, 4), 3, 1, 1)
 
     is_flat = most_nearby(scan) == -most_nearby(-scan)
     return (functional.avg_pool2d((output - scan).abs(), 4) * is_flat).mean()

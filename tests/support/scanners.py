@@ -15,7 +15,7 @@ SCANNERS = {
     "usual": (Probe(1.2, 2.4), Processing(smoothing_px=0.5)),
     "coarse": (Probe(3.6, 8.5), Processing(range_db=50)),
     "harsh": (Probe(3.2, 3.6), Processing(range_db=30, level=0.6)),
-    "upright": (Probe(3.5, 1.0), Processing(range_db=45)),
+    "upright": (Probe(5.5, 1.0), Processing(range_db=45)),
 }
 
 

@@ -126,13 +126,13 @@ def assert_holds_no_pixels(network, frames):
 
 
 def test_calibrating_adapts_and_stores_no_pixels(tmp_path, monkeypatch, browser):
-    clip, output = save_clip(tmp_path / "coarse.npy", "coarse", 30), tmp_path / "scanner.json"
+    clip, output = save_clip(tmp_path / "upright.npy", "upright", 30), tmp_path / "scanner.json"
     shorten(monkeypatch, adaptation__MOST_STEPS=180, adaptation__SCENES_IN_PLAY=40, twin__EVALUATIONS=50)
     shorten(monkeypatch, measuring__TIMING_S=999, measuring__MOST_TIMED_RUNS=1)
     calibrate(str(clip), output, minutes=30, threads=1)
     verdict, _ = read_report(browser, tmp_path / "scanner.json.html")
     assert verdict.startswith("The adapted prssd is kept")
-    unseen = scenes("coarse", 6, seed=3)
+    unseen = scenes("upright", 6, seed=3)
     general, adapted = (
         np.mean([cv2.PSNR(np.float32(despeckle(scene.speckled)), scene.truth, 255) for scene in unseen])
         for despeckle in (Despeckler(strength=1), Despeckler(strength=1, scanner=output))

@@ -26,11 +26,12 @@ def network():
     return network
 
 
-def test_gain_and_offset_pass_through_any_weights(network):
+def test_gain_and_offset_pass_through_any_weights(network, monkeypatch):
+    monkeypatch.setattr("unspeckle.calibration.networks.memory.FAINTEST", 0)  # it only guards a division
     image, past = torch.rand(1, 1, 32, 48), torch.rand(1, 2, 32, 48) - 0.5
     (estimate, gates), (brighter, same_gates) = network(image, past), network(2 * image + 0.3, 2 * past)
     assert torch.allclose(brighter, 2 * estimate + 0.3, atol=1e-4)
-    assert torch.allclose(same_gates, gates, atol=0.01)
+    assert torch.allclose(same_gates, gates, atol=1e-5)
 
 
 def test_a_past_of_zeros_gives_the_still(network):

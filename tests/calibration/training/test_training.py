@@ -107,7 +107,7 @@ def test_flatness_counts_changes_only_well_inside_a_patch_of_one_grey():
     scan = torch.from_numpy(speckled(64, 64))[None, None] / 255
     scan[..., :32] = 0.1
     in_tissue, in_fluid = scan.clone(), scan.clone()
-    in_tissue[..., 24:] += 0.2
+    in_tissue[..., 28:] += 0.2
     in_fluid[..., :16] += 0.2
     assert losses.flatness_loss(in_tissue, scan) == 0
     assert losses.flatness_loss(in_fluid, scan) == pytest.approx(0.2 / 4)

@@ -83,7 +83,7 @@ def test_a_dicom_cine_plays(play):
 
 def test_an_overloaded_run_accounts_for_every_frame(play, tmp_path):
     clip = save_video(tmp_path / "large.mp4", [speckled(720, 960)] * 40)
-    stats = play(clip, "--fps", 400, "--budget-ms", 1)
+    stats = play(clip, "--fps", 400, "--budget-ms", 0.001)  # a repeat can take under a millisecond
     assert stats["captured"] == 40
     assert stats["dropped"]["worker_busy"] > 0
     assert stats["late"] == stats["shown"] > 0
