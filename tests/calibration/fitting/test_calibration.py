@@ -119,7 +119,8 @@ def assert_holds_no_pixels(network, frames):
     assert len(network) < len(general) + 500
 
     values = np.concatenate([each.ravel() for each in weights if each.size > 1], dtype=np.float32)
-    rows = [row for row in frames[:, 8::16, 112:144].reshape(-1, 32).astype(np.float32) if row.std() > 5]
+    rows = frames[:, 8::16, 112:144].reshape(-1, 32).astype(np.float32)
+    rows = rows[np.median(abs(np.diff(rows)), 1) > 2]  # a black row with one step is like any step among the weights
     assert len(rows) > 100
     likeness = max(abs(cv2.matchTemplate(values[None], row[None], cv2.TM_CCOEFF_NORMED)).max() for row in rows)
     assert likeness < 0.98

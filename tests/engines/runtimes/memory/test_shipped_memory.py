@@ -18,10 +18,9 @@ from unspeckle.stream.simulation.probe import Probe
 from unspeckle.stream.simulation.scanner import Processing, scan
 
 HEIGHT, WIDTH, FRAMES = 128, 160, 10
-# What the weights leave of the past in raw speckle, where a change is hardest to tell. docs/model-card.md states it.
-MOST_LEFT_OF_A_LINE = {"prssd": 0.06, "prssd-large": 0.075}
-MOST_LEFT_OF_A_FINDING = {"prssd": 0.12, "prssd-large": 0.15}
-MOST_LOST_IN_A_JUMP_DB = {"prssd": 0.3, "prssd-large": 0.8}
+# What the weights leave of the past in raw speckle, where a change is hardest to tell. docs/figures.md states it.
+MOST_LEFT_OF_A_LINE, MOST_LEFT_OF_A_FINDING = 0.06, 0.1
+MOST_LOST_IN_A_JUMP_DB = {"prssd": 0.3, "prssd-large": 0.5}
 
 
 @pytest.fixture(scope="module", params=["prssd", "prssd-large"])
@@ -69,9 +68,9 @@ def test_a_cine_is_closer_to_the_truth_than_its_stills(despeckle):
 FINE, COARSE = Probe(1, 1.6), Probe(1.3, 2.6)
 
 
-# The last case is the limit that docs/model-card.md states.
-@pytest.mark.parametrize(("probe", "renewal", "most"), [(FINE, 0.4, 1), (FINE, 1, 1), (COARSE, 0.4, 1), (COARSE, 1, 2)])
-def test_spots_in_even_tissue_beside_those_of_stills(despeckle, probe, renewal, most):
+@pytest.mark.parametrize("probe", [FINE, COARSE])
+@pytest.mark.parametrize("renewal", [0.4, 1])
+def test_spots_in_even_tissue_are_fainter_than_those_of_stills(despeckle, probe, renewal):
     """A gate that shuts by chance leaves raw speckle in a quiet mean, where it could pass for a finding."""
     scene = scan(np.random.default_rng(3), Tissue.even(192, 256), probe, Processing(), [renewal] * 17)
     frames = np.stack([scene.speckled, *scene.later])
@@ -80,7 +79,7 @@ def test_spots_in_even_tissue_beside_those_of_stills(despeckle, probe, renewal, 
         spots = [cv2.GaussianBlur(result - scene.truth, (0, 0), 2)[8:-8, 8:-8] for result in results]
         return np.mean([abs(each - each.mean()).max() for each in spots])
 
-    assert strongest_spots(as_cine(despeckle, frames)[-6:]) < most * strongest_spots(as_stills(despeckle, frames[-6:]))
+    assert strongest_spots(as_cine(despeckle, frames)[-6:]) < strongest_spots(as_stills(despeckle, frames[-6:]))
 
 
 VALVE = lines(
@@ -98,7 +97,7 @@ def test_a_fast_line_shows_as_in_a_still_and_leaves_little_behind(despeckle, sha
     shown = (as_cine(despeckle, frames + added) - as_cine(despeckle, frames))[4:]
     in_stills = (as_stills(despeckle, frames + added) - as_stills(despeckle, frames))[4:]
     assert share_kept(shown, added[4:]) > 0.9 * share_kept(in_stills, added[4:])
-    assert share_kept(shown - in_stills, added[3:-1]) < MOST_LEFT_OF_A_LINE[despeckle.engine]
+    assert share_kept(shown - in_stills, added[3:-1]) < MOST_LEFT_OF_A_LINE
 
 
 def test_the_tip_of_a_needle_keeps_up(despeckle):
@@ -118,8 +117,8 @@ def test_a_finding_comes_and_goes_in_that_very_frame(despeckle, radius, contrast
     added[-2] = findings = soft(findings)
     comes, gone = (as_cine(despeckle, frames + added) - as_cine(despeckle, frames))[-2:]
     in_a_still = (as_stills(despeckle, frames[-2:] + added[-2:]) - as_stills(despeckle, frames[-2:]))[0]
-    assert share_kept(comes, findings) > 0.85 * share_kept(in_a_still, findings)
-    assert share_kept(gone, findings) < MOST_LEFT_OF_A_FINDING[despeckle.engine]
+    assert share_kept(comes, findings) > 0.9 * share_kept(in_a_still, findings)
+    assert share_kept(gone, findings) < MOST_LEFT_OF_A_FINDING
 
 
 def test_after_dropped_frames_the_picture_is_about_as_good_as_a_still(despeckle):
