@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from .loading.engine import LoadedEngine
 from .masks.mask import Mask, Reading
 from .masks.reading import MaskReader
@@ -22,8 +24,10 @@ from .runtimes.cpu import CpuSession
 from .scanner.fit import FitTracker
 from .step import Step
 
-# People measure on a frozen picture, so after this many repeats it is despeckled once more, without the past.
-FROZEN_AFTER_REPEATS = 30
+# People measure on a frozen picture, so once the tissue has not changed for this many frames, it has no past.
+FROZEN_AFTER_FRAMES = 30
+CALIPER_SHARE = 0.02  # of the tissue, which calipers and labels may change in a frozen picture
+SAMPLE_EVERY_PX = 7  # odd, so that the samples keep neither to one field nor to one place in a codec's blocks
 
 
 class EngineWithSettings(Protocol):
@@ -80,6 +84,18 @@ class _Input(NamedTuple):
         return same_pixels(self.frame, other.frame)
 
 
+def _shows_same_tissue(frame: Pixels, before: Pixels, mask: Mask) -> bool:
+    """`mask` is that of the frame `before`. Black does not count, as it stays black in a moving picture too."""
+    if (frame.shape, frame.dtype) != (before.shape, before.dtype):
+        return False
+    samples = np.s_[::SAMPLE_EVERY_PX, ::SAMPLE_EVERY_PX]
+    new, old = (each[mask.box.slices][samples] for each in (frame, before))
+    if frame.ndim == 3:
+        new, old = new[..., 1], old[..., 1]  # green is most of the luma
+    counts = (mask.tissue[samples] > 0) & (old > 0)
+    return bool(np.count_nonzero(counts & (new != old)) < CALIPER_SHARE * np.count_nonzero(counts))
+
+
 class Cine:
     """Owns all that carries over between the frames of one cine. `despeckler` may be replaced between frames.
 
@@ -94,7 +110,7 @@ class Cine:
         self.last: Step | None = None  # None before the first frame, and after one that failed
         self._live = live
         self._last_input: _Input | None = None
-        self._repeats = 0
+        self._unchanged_frames = 0  # in a row, whose tissue was that of the frame before
         self._trackers = _Trackers((), LayoutTracker((1, 1), Region(), ()))  # until the first frame
         self._session: tuple[_SessionKey, Session] | None = None
 
@@ -108,14 +124,16 @@ class Cine:
         """`bits` is the declared depth, if any. Neither the frame nor the result may be written to afterwards."""
         before, given = self.last, _Input(frame, bits, self.despeckler, self.despeckler.strength)
         is_repeat = before is not None and self._last_input is not None and given.repeats(self._last_input)
-        self._repeats = self._repeats + 1 if is_repeat else 0
-        if before and is_repeat and self._repeats != FROZEN_AFTER_REPEATS:  # grabbers outrun scanners
+        is_unchanged = is_repeat or self._has_last_tissue(frame)
+        self._unchanged_frames = self._unchanged_frames + 1 if is_unchanged else 0
+        if before and is_repeat and self._unchanged_frames != FROZEN_AFTER_FRAMES:  # grabbers outrun scanners
             self.last = replace(before, is_repeat=True, stamps_ns={})
             return self.last
 
         self.last = None  # so that a failure leaves no half-written past
         follows_filtered_frame = before is not None and before.mask is not None
-        may_use_past = self.despeckler.temporal and follows_filtered_frame and not is_repeat
+        is_frozen = self._unchanged_frames >= FROZEN_AFTER_FRAMES
+        may_use_past = self.despeckler.temporal and follows_filtered_frame and not is_frozen
         step = None
         strips: tuple[Box, ...] = ()
         if (engine := self.despeckler.loaded) and given.strength:
@@ -140,6 +158,12 @@ class Cine:
         fork = Cine(despeckler, self.declared)
         fork._trackers = self._trackers.copy()
         return fork
+
+    def _has_last_tissue(self, frame: Pixels) -> bool:
+        """A frozen screen is seldom a repeat for long: its clock ticks, and calipers move over it."""
+        if self.last is None or self.last.mask is None or self._last_input is None:
+            return False
+        return _shows_same_tissue(frame, self._last_input.frame, self.last.mask)
 
     def _despeckle(self, given: _Input, engine: LoadedEngine, may_use_past: bool) -> Step | None:
         """None if the frame has no tissue."""

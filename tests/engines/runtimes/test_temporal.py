@@ -78,6 +78,44 @@ def test_a_frozen_picture_keeps_nothing_of_earlier_ones(either):
     assert difference(results[-1], either(frames[-1])).mean() < 0.01 < difference(results[3], results[-1]).mean()
 
 
+def tick_clock(frame, at):
+    frame[2:8, 2:8] = 100 + at // 20
+
+
+def move_caliper(frame, at):
+    cv2.drawMarker(frame, (60 + at // 10, 90), 255, markerSize=9)
+
+
+@pytest.mark.parametrize("draw", [tick_clock, move_caliper])
+@pytest.mark.parametrize("engine", ["prssd", "prssd-fast"])
+def test_a_picture_is_frozen_whatever_is_drawn_on_the_screen(engine, draw):
+    despeckle = Despeckler(engine, threads=1, region=(0, 32, 160, 128))
+    moving = noisy([TISSUE] * 4)
+    frames = np.pad(moving + moving[-1:] * 42, ((0, 0), (32, 0), (0, 0)))
+    for at, frame in enumerate(frames):
+        draw(frame, at)
+    without = Despeckler(engine, threads=1, region=(0, 32, 160, 128), temporal=False)
+    results, stills = list(despeckle.video(frames)), list(without.video(frames))
+    assert not np.array_equal(results[32], stills[32])
+    assert np.array_equal(results[33:], stills[33:])
+
+
+def test_a_frozen_picture_stays_a_still_at_another_strength_and_has_a_past_once_it_moves():
+    despeckle, frames = Despeckler(threads=1, region="all"), noisy([TISSUE] * 3)
+    cine = despeckle.cine()
+    for frame in frames[:1] + frames[1:2] * 31:
+        cine(frame)
+    for despeckle.strength in (0.8, 1):
+        assert np.array_equal(cine(frames[1]), despeckle(frames[1]))
+    assert np.array_equal(cine(frames[2]), list(despeckle.video(frames[1:]))[-1])
+
+
+def test_a_little_tissue_that_moves_in_much_black_is_not_frozen():
+    despeckle, frames = Despeckler(threads=1, region="all"), np.zeros((34, 256, 256), np.uint8)
+    frames[:, 100:128, 100:128] = noisy([TISSUE[:28, :28]] * len(frames))
+    assert not np.array_equal(list(despeckle.video(frames))[-1], despeckle(frames[-1]))
+
+
 def test_it_fades_with_strength():
     frames = noisy([TISSUE] * 4)
     assert difference(list(Despeckler(strength=0.01).video(frames)), frames).max() <= 1
