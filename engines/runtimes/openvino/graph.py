@@ -130,6 +130,11 @@ class Runner:
             raise self._graph.misfit(self._tile_size) from error
         if [batch.shape for batch in batches] != [(1, *shape) for shape in self._shapes(self._tile_size)]:
             raise self._graph.misfit(self._tile_size)
+        if not all(np.isfinite(batch).all() for batch in batches):  # it would show as a black hole, and enter the past
+            raise UnspeckleError(
+                "the network gave NaN or infinity; it must give numbers for any picture, even where that is black "
+                "or has no past, so guard its divisions, roots and logarithms"
+            )
         return [batch[0] for batch in batches]
 
     def _shapes(self, size: Size) -> list[tuple[int, int, int]]:

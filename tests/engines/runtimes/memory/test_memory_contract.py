@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import difference, node, save_network_with_memory, speckled
+from samples import difference, node, save_network, save_network_with_memory, speckled
 
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.engines.pixels.arrays import Layout
@@ -72,6 +72,28 @@ def test_speckle_that_moves_in_a_small_picture_is_no_cut(remembers_all):
     frames = [speckled(112, 112, seed) for seed in range(4)]
     results = list(Despeckler(remembers_all, strength=1, region="all").video(frames))
     assert all(difference(result, frame).mean() > 5 for result, frame in zip(results[1:], frames[1:], strict=True))
+
+
+def test_gates_that_are_no_numbers_are_refused(remembers_all):
+    """They would leave a black hole in the past, which grew with each frame."""
+    import onnx
+
+    model = onnx.load(remembers_all)
+    model.graph.node[-1].CopyFrom(node("Div", ["cells", "cells"], ["gates"]))
+    onnx.save(model, remembers_all)
+    despeckle = Despeckler(remembers_all, "openvino", region="all")
+    with pytest.raises(UnspeckleError, match="NaN"):
+        list(despeckle.video([TISSUE, TISSUE + 1]))
+
+
+def test_an_estimate_that_is_no_number_is_refused_and_leaves_no_trace(tmp_path):
+    nodes = [node("Mul", ["image", "image"], ["squared"]), node("Div", ["squared", "image"], ["out"])]
+    cine = Despeckler(save_network(tmp_path / "mine.onnx", nodes), "openvino", region="all").cine()
+    lit = TISSUE.clip(1)
+    cine(lit)
+    with pytest.raises(UnspeckleError, match="NaN"):
+        cine(cv2.circle(lit.copy(), (90, 80), 5, 0, -1))
+    assert np.array_equal(cine(lit), lit)
 
 
 def test_gates_of_the_wrong_size_are_refused(tmp_path):
