@@ -2,9 +2,11 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...errors import DamagedNetworkError, UnspeckleError
 from ..contract import Estimator, Geometry
+from ..memory.contract import GATE_PX, MEMORY_INPUTS
 from .core import has_bfloat16, ov
 from .graph import Size
 from .unet import UNetInParts, is_our_unet
@@ -21,7 +23,7 @@ class OpenVinoRuntime:
             model = reader.convert(reader.load(str(network)))
         except Exception as error:  # OpenVINO's failures share no narrower base
             raise DamagedNetworkError(f"{network} is not a readable ONNX network; export it again") from error
-        misfit = partial(_misfit, network)
+        misfit = partial(_misfit, network, model)
         self._network: UNetInParts | WholeNetwork
         if is_our_unet(model):
             allows_bfloat16 = has_bfloat16() and not insists_on_fp32
@@ -38,10 +40,21 @@ class OpenVinoRuntime:
             _ = graph.for_any_size
 
 
-def _misfit(network: Path, size: Size) -> UnspeckleError:
+def _misfit(network: Path, model: Any, size: Size) -> UnspeckleError:
     height, width = size
+    if len(model.inputs) == len(MEMORY_INPUTS):
+        form = (
+            "a network with memory must take image (1, 1, H, W) and past (1, 2, H, W), by those names and in that "
+            f"order, and give despeckled (1, 1, H, W) and gates (1, 2, H/{GATE_PX}, W/{GATE_PX})"
+        )
+    else:
+        form = "it must map one (1, 1, H, W) float image to another, or have the form with memory of docs/python.md"
     return UnspeckleError(
-        f"{network} cannot run on {width}×{height} frames; "
-        "it must map one (1, 1, H, W) float image to another, with H and W dynamic, or have the form "
-        "with memory of docs/python.md"
+        f"{network} cannot run on {width}×{height} frames. It takes {_described(model.inputs)}, and gives "
+        f"{_described(model.outputs)}; {form}. H and W must be dynamic"
     )
+
+
+def _described(tensors: Any) -> str:
+    """Such as "image [1,1,?,?] and past [1,2,?,?]"."""
+    return " and ".join(f"{tensor.any_name} {tensor.partial_shape.to_string()}" for tensor in tensors)

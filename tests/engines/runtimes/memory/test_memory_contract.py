@@ -100,3 +100,13 @@ def test_gates_of_the_wrong_size_are_refused(tmp_path):
     network = save_network_with_memory(tmp_path / "mine.onnx", node("Identity", ["past"], ["cells"]))
     with pytest.raises(UnspeckleError, match="with memory"):
         Despeckler(network)(TISSUE)
+
+
+def test_the_error_for_a_wrong_form_tells_what_the_network_has_and_what_it_needs(remembers_all):
+    import onnx
+
+    model = onnx.load(remembers_all)
+    model.graph.input.reverse()
+    onnx.save(model, remembers_all)
+    with pytest.raises(UnspeckleError, match=r"takes past \[1,2,\?,\?\] and image .* in that order.* H/8, W/8"):
+        Despeckler(remembers_all, "openvino")(TISSUE)
