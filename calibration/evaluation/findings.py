@@ -27,6 +27,7 @@ FAINTEST_CONTRAST = 3.0  # grey levels, as are the next two. A share of less wou
 FAINTEST_STEP = 6.0
 FAINTEST_FOCUS = 4.0
 LEAST_STEP_IN_SPECKLE = 0.75  # deviations. A fainter border has no place that could be compared.
+WIDEST_MIDDLE_PX = 3.0  # of a step's middle third. On a shelf or a ramp, one grey level moves halfway by many pixels.
 BORDER_REACH_PX = 8  # to each side of the outline
 STRETCH_PX, MOST_STRETCHES = 32, 16  # of the border, along each of which the speckle is averaged out
 FOCI = 3
@@ -72,8 +73,15 @@ class _Stretch:
             inner, outer = self._levels(profile)
             self._step = outer - inner
             speckle = float(np.std(given[pixels] - profile[self._bands]))
-            if abs(self._step) >= max(FAINTEST_STEP, LEAST_STEP_IN_SPECKLE * speckle):
+            is_step = abs(self._step) >= max(FAINTEST_STEP, LEAST_STEP_IN_SPECKLE * speckle)
+            if is_step and self._middle_third_px((profile - inner) / self._step) <= WIDEST_MIDDLE_PX:
                 self.before = self.edge(given, near_px=0)
+
+    def _middle_third_px(self, climbed: Floats) -> float:
+        """From where a profile first has climbed a third of its step, to where it last is below two thirds."""
+        places_px = np.arange(self._places_px[0], self._places_px[-1], 0.05)
+        shares = np.interp(places_px, self._places_px, climbed)
+        return float(places_px[shares < 2 / 3][-1] - places_px[shares > 1 / 3][0])
 
     def _profile(self, plane: Floats) -> Floats:
         return np.bincount(self._bands, plane[self._pixels]) / np.bincount(self._bands)

@@ -50,6 +50,16 @@ def test_a_lesion_that_moves_does_not_average_out():
     assert found["border_moved_px"] > 1.4
 
 
+def test_a_grey_level_on_a_shelf_is_no_move_of_the_border():
+    def terraced(shelf):
+        """Its upper half climbs in two steps, 8 px apart."""
+        distance = np.hypot(ROWS - 64, COLUMNS - 64)
+        steps = np.select([distance < 20, distance < 28], [40, shelf], 120)
+        return np.where(ROWS < 64, steps, lesion(focus=0)).astype(np.uint8)
+
+    assert figures(terraced(81), terraced(79))["border_moved_px"] < 0.3
+
+
 def test_a_softer_border_and_a_faded_focus():
     found = figures(lesion(width=2, focus=30))
     assert (found["sharpness_kept"], found["foci_kept"]) == pytest.approx((0.55, 1 / 3), abs=0.06)
