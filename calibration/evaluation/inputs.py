@@ -65,7 +65,7 @@ def _labels_of(scans: Sequence[Path], masks: Companions) -> dict[Path, Labels]:
             f"no mask in {masks.source} is named like a scan; for a/1.dcm among the scans, give a/1.png or a/1_mask.png"
         )
     if not (drawn := {scan: each for scan, each in labels.items() if each.frames}):
-        raise UnspeckleError(f"the masks in {masks.source} are all black; paint each finding in another value")
+        raise UnspeckleError(f"the masks in {masks.source} are all blank; paint each finding in another value")
     return drawn
 
 

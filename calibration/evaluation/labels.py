@@ -8,42 +8,93 @@ import cv2
 import numpy as np
 
 from ...engines.errors import UnspeckleError
-from ...engines.pixels.arrays import Pixels
+from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.files import open_recording
 from ...stream.files.contract import damaged
-from ..data.scans import FEWEST_GREYS, FRAMES_PER_CINE
+from ..data.scans import FRAMES_PER_CINE
 from .archive import spread
 
-HIGHEST_LABEL = 127  # a mask with brighter values, and many of them, has soft edges or a JPEG's ripples
 FEWEST_PX = 4
+HIGHEST_NUMBER = 31  # such low values count labels, however thin these are
+LEAST_BACKGROUND_SHARE = 0.8  # of a mask's rim, for a background that is not black
+MOST_BETWEEN_SHARE = 0.15  # of the pixels at edges. Between crisp labels, only corners have a third value.
+FAINTEST_AREA = 0.1  # of a soft mask's level. What is fainter is a ripple or a tail.
+SOFTEST_EDGE_PX = 6
+THINNEST_AREA_PX = 5
 
 
-def _planes(path: Path) -> Iterator[Pixels]:
+def _square(side_px: int) -> Pixels:
+    return np.ones((side_px, side_px), np.uint8)
+
+
+def _planes(path: Path, first: int = 0) -> Iterator[Pixels]:
     """Each frame's values, with 0 for the background. A colour is one value."""
     if path.suffix.lower() == ".npy":  # as a scan, an array of signed numbers or floats would be taken for echoes
-        try:
-            array = np.load(path, mmap_mode="r", allow_pickle=False)
-        except (ValueError, EOFError) as error:
-            raise damaged(path, error) from error
-        if array.ndim not in (2, 3):
-            raise UnspeckleError(f"{path} has the shape {array.shape}; save masks as (H, W) or (N, H, W)")
-        yield from map(_classes, array[None] if array.ndim == 2 else array)
+        yield from (_classes(frame, path) for frame in _array_frames(path)[first:])
         return
-    for picture in open_recording(path).pictures():
+    recording = open_recording(path)
+    for picture in islice(recording.pictures(), first, None):
         pixels = np.atleast_3d(picture.pixels)
         if picture.alpha is not None and not picture.alpha.all():
-            pixels = np.maximum(pixels, 1) * (picture.alpha[..., None] > picture.alpha.max() / 2)
-        yield _classes(pixels)
+            pixels = np.maximum(pixels, 1) * (_classes(picture.alpha, path) > 0)[..., None]
+        yield _classes(pixels, path, is_jpeg=recording.suffix == ".jpg")
 
 
-def _classes(mask: Pixels) -> Pixels:
-    channels = np.atleast_3d(mask).astype(np.float64)
-    brightness = channels.max(2)
+def _array_frames(path: Path) -> Pixels:
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise damaged(path, error) from error
+    has_channels = array.ndim > 2 and array.shape[-1] in (1, 3)
+    axes = array.ndim - 1 if has_channels else array.ndim
+    if axes not in (2, 3):
+        raise UnspeckleError(f"{path} has the shape {array.shape}; save masks as (H, W) or (N, H, W)")
+    return np.asarray(array[None] if axes == 2 else array)
+
+
+def _background(channels: Floats) -> Floats:
+    """Black, unless another colour runs along most of the rim, as white or a colour map's first one may."""
+    rim = np.concatenate([channels[0], channels[-1], channels[:, 0], channels[:, -1]])
+    usual = np.median(rim, 0)
+    return np.asarray(usual if (rim == usual).all(1).mean() >= LEAST_BACKGROUND_SHARE else np.zeros_like(usual))
+
+
+def _has_soft_edges(values: Floats) -> bool:
+    """As resampling, a soft brush and lossy coding leave them."""
+    lowest, highest = cv2.erode(values, _square(3)), cv2.dilate(values, _square(3))
+    is_between = (lowest < values) & (values < highest)
+    if np.count_nonzero(is_between) <= MOST_BETWEEN_SHARE * np.count_nonzero(lowest < highest):
+        return False
+    return len(np.unique(values)) > 3  # a third value may be a thin wall, which is a label of its own
+
+
+def _above_half(strength: Floats, path: Path) -> Pixels:
+    """Of a soft mask's one level. A fainter finding would be lost without a word."""
+    level = np.median(strength[strength >= strength.max() / 2])
+    inside = (strength > level / 2).astype(np.uint8)
+    is_far = cv2.dilate(inside, _square(2 * SOFTEST_EDGE_PX + 1)) == 0
+    faint = is_far & (strength > FAINTEST_AREA * level)
+    if cv2.erode(faint.astype(np.uint8), _square(THINNEST_AREA_PX)).any():
+        raise UnspeckleError(
+            f"{path} has areas of several greys with soft edges, as a scan or a JPEG has; "
+            "save the mask alone as a PNG, with one value for each finding"
+        )
+    return np.asarray(inside)
+
+
+def _classes(mask: Pixels, path: Path, *, is_jpeg: bool = False) -> Pixels:
+    channels = np.fmax(np.atleast_3d(mask), 0, dtype=np.float64)  # NaN becomes 0 too
+    background = _background(channels)
+    strength = abs(channels - background).max(2)
+    if not strength.any():
+        return np.asarray(strength)
     values = channels @ 65536.0 ** np.arange(channels.shape[2])
-    is_label_map = brightness.max() <= HIGHEST_LABEL and np.array_equal(brightness, np.rint(brightness))
-    if is_label_map or len(np.unique(values)) < FEWEST_GREYS:
-        return np.asarray(values)
-    return np.asarray(brightness > brightness.max() / 2)
+    is_numbered = mask.dtype.kind != "f" and channels.max() <= HIGHEST_NUMBER
+    if not is_jpeg and (is_numbered or not _has_soft_edges(values)):
+        return np.where(strength > 0, values - values.min() + 1, 0)
+    if mask.dtype.kind == "f" and channels.max() <= 1:  # probabilities, of which the low ones are no findings
+        return np.asarray(strength > strength.max() / 2)
+    return _above_half(strength, path)
 
 
 def _outlines(plane: Pixels) -> Iterator[Pixels]:
@@ -80,5 +131,5 @@ class Labels:
         """Each connected area of one value, from the top down."""
         found: list[Pixels] = []
         for path, is_single in self._is_single.items():
-            found += _outlines(next(islice(_planes(path), 0 if is_single else frame, None)))
+            found += _outlines(next(_planes(path, 0 if is_single else frame)))
         return sorted(found, key=lambda outline: int(outline.argmax()))

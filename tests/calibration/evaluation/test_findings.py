@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import SimpleITK as itk
 from PIL import Image
+from samples import speckled
 
 from unspeckle import UnspeckleError
 from unspeckle.calibration.evaluation.companions import Companions
@@ -12,6 +13,7 @@ from unspeckle.calibration.evaluation.labels import Labels
 ROWS, COLUMNS = np.indices((128, 128))
 OUTLINE = np.hypot(ROWS - 64, COLUMNS - 64) < 24
 EVERYWHERE = np.ones((128, 128), bool)
+VIRIDIS_ENDS = np.uint8([(84, 1, 68), (37, 231, 253)])
 
 
 def lesion(inside=40, radius=24, width=1.0, focus=90, across=64):
@@ -130,6 +132,14 @@ def save_overlay(path, mask):
         ("a.seg.nrrd", lambda path, mask: itk.WriteImage(itk.GetImageFromArray(np.int16(mask)), path)),
         ("a.jpg", save_soft_jpeg),
         ("a.png", save_overlay),
+        ("a.npy", lambda path, mask: np.save(path, mask[..., None])),
+        ("a.npy", lambda path, mask: np.save(path, cv2.GaussianBlur(np.float32(mask), (0, 0), 0.7))),
+        ("a.jpg", lambda path, mask: cv2.imwrite(path, np.uint8(mask) * 76)),
+        ("a.jpg", lambda path, mask: cv2.imwrite(path, np.uint8(mask) * 255, [cv2.IMWRITE_JPEG_QUALITY, 100])),
+        ("a.png", lambda path, mask: cv2.imwrite(path, cv2.GaussianBlur(np.uint8(mask) * 100, (0, 0), 0.7))),
+        ("a.png", lambda path, mask: cv2.imwrite(path, cv2.blur(np.uint8(mask) * 255, (3, 3)))),
+        ("a.png", lambda path, mask: cv2.imwrite(path, np.uint8(~mask) * 255)),
+        ("a.png", lambda path, mask: cv2.imwrite(path, VIRIDIS_ENDS[np.uint8(mask)])),
     ],
 )
 def test_masks_as_people_save_them(tmp_path, name, save):
@@ -138,6 +148,44 @@ def test_masks_as_people_save_them(tmp_path, name, save):
     save(tmp_path / "masks" / name, OUTLINE)
     (outline,) = Labels(scan, Companions(tmp_path / "masks", scan, are_masks=True).of(scan)).outlines(0)
     assert (outline != OUTLINE).sum() <= 10
+
+
+def outlines_in(folder, name, mask):
+    cv2.imwrite(folder / "scan.png", lesion())
+    cv2.imwrite(folder / name, np.uint8(mask))
+    return Labels(folder / "scan.png", [folder / name]).outlines(0)
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        18 * (ROWS // 9) * (abs(COLUMNS - 64) < 20),
+        1 + ROWS // 32,
+        np.select([OUTLINE, np.hypot(ROWS - 64, COLUMNS - 64) < 25, ROWS < 9], [3, 2, 1]),
+    ],
+    ids=["many and bright", "no background", "a thin wall"],
+)
+def test_every_crisp_label_is_an_outline(tmp_path, mask):
+    found = {outline.tobytes() for outline in outlines_in(tmp_path, "a.png", mask)}
+    assert found == {(mask == value).tobytes() for value in np.unique(mask[mask > 0])}
+
+
+def test_a_fainter_paint_is_an_outline_too(tmp_path):
+    paint = np.dstack([255 * EVERYWHERE] * 3 + [np.select([OUTLINE, ROWS < 9], [255, 100])])
+    assert np.array_equal(outlines_in(tmp_path, "a.png", paint), [ROWS < 9, OUTLINE])
+
+
+@pytest.mark.parametrize(
+    ("name", "mask"),
+    [
+        ("a.jpg", np.select([OUTLINE, ROWS < 20], [255, 100])),
+        ("a.png", np.where(OUTLINE, 255, speckled(128, 128) // 2)),
+    ],
+    ids=["two greys in a JPEG", "painted onto the scan"],
+)
+def test_a_mask_whose_findings_cannot_be_told_is_refused(tmp_path, name, mask):
+    with pytest.raises(UnspeckleError, match="several greys with soft edges"):
+        outlines_in(tmp_path, name, mask)
 
 
 def test_a_cine_s_masks_and_touching_labels(tmp_path):
