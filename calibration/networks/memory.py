@@ -22,6 +22,8 @@ FIRST_GATES = (0.3, 0.5)
 # Training makes gates that hedge, and those use too little of a good past and leave ghosts of a stale one. So in use,
 # each of the two logits is multiplied by its steepness, and its leaning is added.
 STEEPNESS, LEANING = (1.3, 1.3), (0.5, -1.4)
+ALLOWED_SHIFT = 2.5  # of a patch's mean grey, in slopes of the grain around it
+GRAIN_REACH = 2  # gates each way
 
 
 class Geared(nn.Conv2d):
@@ -35,6 +37,39 @@ class Geared(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         bias = None if self.bias is None else GEARING * self.bias
         return functional.conv2d(input, GEARING * self.weight, bias, self.stride, self.padding)
+
+
+class Guard(nn.Module):
+    """From the past, less the scan, to how far each gate may open. It is a fixed rule, and learns nothing.
+
+    The learnt gates take a change for speckle wherever all around is changing too, as in the wall of a heart. But new
+    speckle shifts the mean of a patch only so far, for the grain that it has. Beyond that, the gates must shut.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filters = nn.Buffer(_level_and_slope_filters(), persistent=False)
+
+    def forward(self, past: Tensor) -> Tensor:
+        # A level and two slopes. They are parted only once pooled, as OpenVINO slices planes slowly.
+        cells, per_gate = functional.conv2d(past, self.filters, stride=BLOCK), GATE_PX // BLOCK
+        # Of the patches that are as large as a gate and have their middle in it, the one that has shifted most.
+        patches = functional.avg_pool2d(cells, per_gate, 1, per_gate // 2)
+        shift = functional.max_pool2d(patches.abs(), per_gate + 1, per_gate)[:, :1]
+        slopes = functional.avg_pool2d(cells.abs(), per_gate)[:, 1:].mean(1, keepdim=True)
+        grain = functional.avg_pool2d(slopes, 2 * GRAIN_REACH + 1, 1, GRAIN_REACH, count_include_pad=False)
+        allowed = ALLOWED_SHIFT * (grain + FAINTEST)
+        share = allowed / torch.maximum(allowed, shift)
+        return share * share
+
+
+def _level_and_slope_filters() -> Tensor:
+    """For a cell of the moved result, less the scan: its mean, and the differences of its halves down and across."""
+    level = torch.full((BLOCK, BLOCK), 1 / BLOCK**2)
+    slope = 2 * level
+    slope[: BLOCK // 2] *= -1
+    of_result = torch.stack([level, slope, slope.T])
+    return torch.stack([of_result, torch.zeros_like(of_result)], 1)
 
 
 class Gates(nn.Module):
@@ -59,6 +94,7 @@ class Gates(nn.Module):
         self.verdict.bias = nn.Parameter(torch.tensor(FIRST_GATES).logit() / GEARING)
         self.steepness = nn.Buffer(torch.tensor(STEEPNESS).view(1, 2, 1, 1), persistent=False)
         self.leaning = nn.Buffer(torch.tensor(LEANING).view(1, 2, 1, 1), persistent=False)
+        self.guard = Guard()
 
     def forward(self, past: Tensor) -> Tensor:
         cells = self.cells(past)
@@ -70,7 +106,7 @@ class Gates(nn.Module):
         surprise = self.surprise(unrest * _by_gate(per_size)) + _by_gate(self.threshold(usual * per_size))
         votes = self.votes(functional.leaky_relu(surprise, 0.1))
         logits = self.verdict(functional.leaky_relu(votes, 0.1)).to(past.dtype)
-        in_use = torch.sigmoid(self.steepness * logits + self.leaning)
+        in_use = torch.minimum(torch.sigmoid(self.steepness * logits + self.leaning), self.guard(past))
         if not self.training:
             return in_use
         # The gates learn from every other cine. The rest show the U-Net the past that it will get in use.

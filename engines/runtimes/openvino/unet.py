@@ -111,19 +111,23 @@ def _gates_model(network: Any, size: Size) -> Any:
 
 
 def _plane_by_plane(pair: Any, size: Size) -> list[Any]:
-    """Puts an input for each plane in the place of a `pair` of planes, which a convolution reads cell by cell.
+    """Puts an input for each plane in the place of a `pair` of planes, which convolutions read cell by cell.
 
     OpenVINO would first interleave the planes, and that takes longer than the convolution. But a plane is already
     interleaved as it wants, if the pixels in a row of a cell are taken for channels.
     """
-    (convolution,) = (reader for reader in readers_of(pair) if reader.get_type_name() == "Convolution")
-    planes, parts = [ops.parameter([1, 1, *size], np.float32) for _ in range(2)], []
-    for plane, filters in zip(planes, ops.split(convolution.input_value(1), 1, 2).outputs(), strict=True):
-        rows = ops.reshape(ops.squeeze(plane, 1), [0, 0, -1, UNET_CELL_PX], special_zero=True)
-        channels, kernel = ops.transpose(rows, [0, 3, 1, 2]), ops.transpose(filters, [0, 3, 2, 1])
-        parts.append(ops.convolution(channels, kernel, [UNET_CELL_PX, 1], [0, 0], [0, 0], [1, 1]))
-    convolution.output(0).replace(ops.add(*parts).output(0))
+    planes = [ops.parameter([1, 1, *size], np.float32) for _ in range(2)]
+    for reader in readers_of(pair):
+        if reader.get_type_name() == "Convolution":
+            filters = ops.split(reader.input_value(1), 1, 2).outputs()
+            reader.output(0).replace(ops.add(*map(_convolution_of_cells, planes, filters)).output(0))
     return planes
+
+
+def _convolution_of_cells(plane: Any, filters: Any) -> Any:
+    rows = ops.reshape(ops.squeeze(plane, 1), [0, 0, -1, UNET_CELL_PX], special_zero=True)
+    channels, kernel = ops.transpose(rows, [0, 3, 1, 2]), ops.transpose(filters, [0, 3, 2, 1])
+    return ops.convolution(channels, kernel, [UNET_CELL_PX, 1], [0, 0], [0, 0], [1, 1])
 
 
 def _lower_to_bfloat16(model: Any, stem: Any) -> None:

@@ -5,7 +5,7 @@ from samples import difference, speckled
 
 from unspeckle import Despeckler, UnspeckleError
 from unspeckle.calibration.export.onnx_file import load_exported
-from unspeckle.calibration.networks.memory import MemoryUNet, moved, with_memory
+from unspeckle.calibration.networks.memory import ALLOWED_SHIFT, FAINTEST, Guard, MemoryUNet, moved, with_memory
 from unspeckle.calibration.networks.on_frame import on_cine, on_frame
 from unspeckle.calibration.recipe import load_recipe
 from unspeckle.calibration.training.starting import earlier_weights
@@ -45,6 +45,23 @@ def test_gates_in_use_are_steeper_than_those_that_learn(network):
     learning, shown = network.train().gates(past)
     assert torch.allclose(shown, in_use)
     assert (in_use.logit().std((1, 2)) > 1.2 * learning.logit().std((1, 2))).all()
+
+
+def test_the_guard_lets_new_speckle_pass():
+    past = (speckled(128, 160, 1).astype(np.float32) - speckled(128, 160, 2)) / 255
+    assert (Guard()(torch.from_numpy(past).expand(1, 2, -1, -1)) == 1).all()
+
+
+@pytest.mark.parametrize("shift", [-0.2, 0.1])
+@pytest.mark.parametrize(("corner", "gates"), [(24, np.s_[3:4]), (28, np.s_[3:5])], ids=["on a gate", "between four"])
+def test_the_guard_shuts_any_gates_over_a_patch_that_has_shifted(network, shift, corner, gates):
+    past = torch.zeros(1, 2, 64, 64)
+    past[:, 0] = torch.tensor([0.01, 0.01, -0.01, -0.01]).repeat(16)  # a slope of 0.02 across, and none down
+    past[:, 0, corner : corner + 8, corner : corner + 8] += shift
+    network.gates.verdict.bias.fill_(10)
+    found = network.gates(past)[0]
+    assert torch.allclose(found[:, gates, gates], torch.tensor(ALLOWED_SHIFT * (0.01 + FAINTEST) / shift) ** 2)
+    assert (found[:, :2] == 1).all()
 
 
 def test_the_u_net_sees_the_running_mean_and_the_news(network):

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import cv2
 import numpy as np
 import pytest
-from samples import anatomy, difference, speckled
+from samples import anatomy, difference, frames_of, speckled
 
 from unspeckle import Despeckler
 from unspeckle.engines.catalogue import find_network
@@ -20,6 +20,7 @@ from unspeckle.stream.simulation.scanner import Processing, scan
 HEIGHT, WIDTH, FRAMES = 128, 160, 10
 # What the weights leave of the past in raw speckle, where a change is hardest to tell. docs/figures.md states it.
 MOST_LEFT_OF_A_LINE, MOST_LEFT_OF_A_FINDING = 0.06, 0.1
+MOST_HIDDEN_OF_ANY_FINDING, MOST_LAG_LEVELS = 0.2, 20
 MOST_LOST_IN_A_JUMP_DB = {"prssd": 0.3, "prssd-large": 0.5}
 
 
@@ -119,6 +120,33 @@ def test_a_finding_comes_and_goes_in_that_very_frame(despeckle, radius, contrast
     in_a_still = (as_stills(despeckle, frames[-2:] + added[-2:]) - as_stills(despeckle, frames[-2:]))[0]
     assert share_kept(comes, findings) > 0.9 * share_kept(in_a_still, findings)
     assert share_kept(gone, findings) < MOST_LEFT_OF_A_FINDING
+
+
+def most_hidden_of_a_new_finding(despeckle, frames):
+    """Of cysts and spots that appear in the last frame, the most that the past takes of one's contrast."""
+    rows, columns = (side // 32 for side in frames[0].shape)
+    shares = []
+    for radius, contrast in ((6, -40), (4, 50)):
+        finding = soft(cv2.circle(np.zeros((32, 32)), (16, 16), radius, contrast, -1))
+        marked = frames.astype(float)
+        marked[-1] += np.tile(finding, (rows, columns))
+        hidden = as_stills(despeckle, marked[-1:])[0] - as_cine(despeckle, marked)[-1]
+        shares += [share_kept(tile, finding) for band in np.vsplit(hidden, rows) for tile in np.hsplit(band, columns)]
+    return max(shares)
+
+
+def test_every_new_finding_shows_in_smooth_tissue_that_boils(despeckle):
+    """As a scanner's own filter leaves a heart. A mean over the findings would hide the one that is lost."""
+    coarse = scan(np.random.default_rng(5), Tissue.even(HEIGHT, WIDTH), Probe(3, 6), Processing(), [0.6] * 9)
+    frames = np.stack([cv2.GaussianBlur(frame, (0, 0), 3) for frame in (coarse.speckled, *coarse.later)])
+    assert most_hidden_of_a_new_finding(despeckle, 80 + frames / 2) < MOST_HIDDEN_OF_ANY_FINDING
+
+
+def test_the_wall_of_a_real_heart_does_not_lag(despeckle, data):
+    frames = np.stack(frames_of(data / "moving" / "heart-a3c-echotracker.mp4")[:40])[:, 288:448, 128:288, 1]
+    lag = as_cine(despeckle, frames) - as_stills(despeckle, frames)
+    assert max(abs(cv2.GaussianBlur(each, (0, 0), 2)).max() for each in lag) < MOST_LAG_LEVELS
+    assert most_hidden_of_a_new_finding(despeckle, frames[:34]) < MOST_HIDDEN_OF_ANY_FINDING
 
 
 def test_after_dropped_frames_the_picture_is_about_as_good_as_a_still(despeckle):
