@@ -11,6 +11,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Floats, Pixels
 from ...stream.files import open_recording
 from ...stream.files.contract import damaged
+from ...stream.files.tiff import TiffFile
 from ..data.scans import FRAMES_PER_CINE
 from .archive import spread
 
@@ -33,6 +34,9 @@ def _planes(path: Path, first: int = 0) -> Iterator[Pixels]:
         yield from (_classes(frame, path) for frame in _array_frames(path)[first:])
         return
     recording = open_recording(path)
+    if isinstance(recording, TiffFile) and not recording.holds_pixels:  # as napari and scikit-image save labels
+        yield from (_classes(frame, path) for frame in islice(recording.stored_frames(), first, None))
+        return
     for picture in islice(recording.pictures(), first, None):
         pixels = np.atleast_3d(picture.pixels)
         if picture.alpha is not None and not picture.alpha.all():
@@ -97,10 +101,22 @@ def _classes(mask: Pixels, path: Path, *, is_jpeg: bool = False) -> Pixels:
     return _above_half(strength, path)
 
 
+def _filled_if_contour(area: Pixels, plane: Pixels) -> Pixels:
+    """A thin line around background is a finding's contour. Around another label, it is a wall."""
+    if cv2.erode(area.view(np.uint8), _square(THINNEST_AREA_PX)).any():
+        return area
+    contours, _ = cv2.findContours(area.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    filled = cv2.drawContours(np.zeros(area.shape, np.uint8), contours, -1, 1, cv2.FILLED) > 0
+    enclosed = plane[filled & ~area]
+    return np.asarray(filled) if np.count_nonzero(enclosed) < enclosed.size / 2 else area
+
+
 def _outlines(plane: Pixels) -> Iterator[Pixels]:
     for value in np.unique(plane[plane > 0]):
         count, parts, statistics, _ = cv2.connectedComponentsWithStats((plane == value).astype(np.uint8))
-        yield from (parts == part for part in range(1, count) if statistics[part, cv2.CC_STAT_AREA] >= FEWEST_PX)
+        for part in range(1, count):
+            if statistics[part, cv2.CC_STAT_AREA] >= FEWEST_PX:
+                yield _filled_if_contour(parts == part, plane)
 
 
 class Labels:

@@ -27,6 +27,7 @@ from .contract import (
 
 _KINDS = tifffile.PHOTOMETRIC
 _MOST_SAMPLES = {_KINDS.MINISWHITE: 2, _KINDS.MINISBLACK: 2, _KINDS.PALETTE: 2, _KINDS.RGB: 4}  # one may be alpha
+_PIXEL_TYPES = (np.uint8, np.uint16)
 _SECONDS_IN = {"sec": 1, "s": 1, "ms": 1e-3, "msec": 1e-3}
 _PLAIN_TIFF_BYTES = 3e9  # plain TIFF, which more programs read than BigTIFF, ends at 4 GB
 
@@ -52,6 +53,7 @@ class TiffFile(Recording):
             check_size(first.imagewidth, first.imagelength, path)
             _check_imagej_length(tiff)
             self.provenance = first.description
+            self.holds_pixels = first.dtype in _PIXEL_TYPES  # and not other numbers, which only a mask may be
             series = tiff.series[0]
             stacked_axes = [
                 axis for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS" and size > 1
@@ -95,6 +97,11 @@ class TiffFile(Recording):
                     pixel_aspect=aspect_from_density(across, down, orientation),
                 )
 
+    def stored_frames(self) -> Iterator[Pixels]:
+        """Of any type of number."""
+        with self._opened() as tiff:
+            yield from (stored for _, stored in self._stored(tiff))
+
     def _stored(self, tiff: Any) -> Iterator[tuple[Any, Pixels]]:
         if self._bare:
             page = tiff.pages.first
@@ -111,7 +118,7 @@ class TiffFile(Recording):
         if page.compression == tifffile.COMPRESSION.JPEG and stored.ndim == 3:  # which the decoder has converted
             kind = _KINDS.RGB
         most_samples = _MOST_SAMPLES.get(kind, 0)
-        if page.samplesperpixel > most_samples or stored.dtype not in (np.uint8, np.uint16):
+        if page.samplesperpixel > most_samples or stored.dtype not in _PIXEL_TYPES:
             raise UnspeckleError(f"{self.path} is not 8 or 16 bit unsigned grey or RGB; save it so")
         if kind == _KINDS.PALETTE:
             return eight_bit_palette(page.colormap.T)[stored]

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import SimpleITK as itk
+import tifffile
 from PIL import Image
 from samples import speckled
 
@@ -132,6 +133,9 @@ def save_overlay(path, mask):
         ("a.seg.nrrd", lambda path, mask: itk.WriteImage(itk.GetImageFromArray(np.int16(mask)), path)),
         ("a.jpg", save_soft_jpeg),
         ("a.png", save_overlay),
+        ("a.tif", lambda path, mask: tifffile.imwrite(path, mask)),
+        ("a.tif", lambda path, mask: tifffile.imwrite(path, np.int32(mask) * 70_000)),
+        ("a.tif", lambda path, mask: tifffile.imwrite(path, np.float32(mask), imagej=True)),
         ("a.npy", lambda path, mask: np.save(path, mask[..., None])),
         ("a.npy", lambda path, mask: np.save(path, cv2.GaussianBlur(np.float32(mask), (0, 0), 0.7))),
         ("a.jpg", lambda path, mask: cv2.imwrite(path, np.uint8(mask) * 76)),
@@ -168,6 +172,12 @@ def outlines_in(folder, name, mask):
 def test_every_crisp_label_is_an_outline(tmp_path, mask):
     found = {outline.tobytes() for outline in outlines_in(tmp_path, "a.png", mask)}
     assert found == {(mask == value).tobytes() for value in np.unique(mask[mask > 0])}
+
+
+@pytest.mark.parametrize(("thickness", "is_filled"), [(1, True), (3, True), (8, False)])
+def test_a_thin_ring_is_a_contour_and_a_thick_one_is_a_wall(tmp_path, thickness, is_filled):
+    ring = OUTLINE & (np.hypot(ROWS - 64, COLUMNS - 64) >= 24 - thickness)
+    assert np.array_equal(outlines_in(tmp_path, "a.png", 255 * ring), [OUTLINE if is_filled else ring])
 
 
 def test_a_fainter_paint_is_an_outline_too(tmp_path):
