@@ -73,8 +73,8 @@ def with_precision(path: Path, precision: str) -> bytes:
     """A quantized network stays as it is, whatever is asked: its scales decide."""
     model = read_network(path)
     if precision == "fp16" and not is_quantized(model):
-        # Resize would be left in FP32, with a cast on each side.
+        # These would be left in FP32, with a cast on each side.
         converter = import_onnx_runtime("transformers.float16")
-        blocked = [name for name in converter.DEFAULT_OP_BLOCK_LIST if name != "Resize"]
+        blocked = [name for name in converter.DEFAULT_OP_BLOCK_LIST if name not in ("Resize", "Min", "Max")]
         model = converter.convert_float_to_float16(model, op_block_list=blocked)
     return bytes(model.SerializeToString())
