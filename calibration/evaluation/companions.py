@@ -56,3 +56,8 @@ class Companions:
 
     def of(self, scan: Path) -> list[Path]:
         return self._files.get(_bare_name(scan, self._root), [])
+
+    def folder_of(self, scan: Path) -> list[Path]:
+        """The folder that is named like a cine, and so holds its frames, unless the scans have such a folder too."""
+        name = _bare_name(scan, self._root)
+        return [self.source / name] if (self.source / name).is_dir() and not (self._root / name).is_dir() else []

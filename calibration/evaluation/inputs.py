@@ -13,8 +13,8 @@ from ..data.scans import scans_with_files
 from ..recipe import Part
 from .archive import Place, read_places, take
 from .companions import Companions, is_picture
-from .contenders import ResultsFolder
 from .labels import Labels
+from .results import ResultsFolder
 from .suites import Suite, on_scans
 
 

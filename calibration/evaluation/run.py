@@ -13,13 +13,14 @@ from .archive import EXCERPT_FRAMES, Place, read_excerpt
 from .cases import Case
 from .cines import CineTrial
 from .clips import SCORED_FRAMES, Clip
-from .contenders import INPUT, Contender, Filter, ResultsFolder
+from .contenders import INPUT, Contender, Filter
 from .inputs import Inputs
 from .lesions import count_lesions
 from .patches import FEWEST_PATCHES
 from .peers import Peer
 from .pictures import patch_maps, sample_of
 from .record import Outcome, Part, SuiteScores
+from .results import ResultsFolder
 from .scoring import Row, Score, summed_up
 from .stills import Control, left_by, measure_case, measure_result, smoothing_figure
 from .suites import Suite, tissue_finder

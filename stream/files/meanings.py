@@ -16,7 +16,7 @@ from ...engines.pixels.floats import OVERSHOOT, as_integers, like
 Numbers = NDArray[Any]  # one frame as a file stores it, of any numeric type
 Frames = Callable[[], Iterable[Numbers]]  # reads them anew with each call
 
-_USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
 _MOST_UNDERSHOOT = 0.1  # of grey levels: the sum of what resampling has left below 0, over the sum above
 _BLUR_PIXELS = 15
 _MOST_SMOOTH_SHARE = 0.4  # of RF's variance that survives such a blur
@@ -162,7 +162,7 @@ def meaning_of(frames: Frames, dtype: np.dtype[Any], said_echoes: bool) -> Meani
 
 
 def _levels(survey: _Survey, dtype: np.dtype[Any]) -> Meaning:
-    whites = _USUAL_WHITES if dtype.kind == "f" else _USUAL_WHITES[1:]
+    whites = USUAL_WHITES if dtype.kind == "f" else USUAL_WHITES[1:]
     white = next((white for white in whites if survey.highest <= white * (1 + OVERSHOOT)), None)
     if white is None:
         raise UnclearError(

@@ -22,8 +22,9 @@ from ..progress import progress_bar
 from ..training_run import require_training
 
 if TYPE_CHECKING:
-    from ...calibration.evaluation.contenders import Filter, ResultsFolder
+    from ...calibration.evaluation.contenders import Filter
     from ...calibration.evaluation.peers import Peer
+    from ...calibration.evaluation.results import ResultsFolder
     from ...calibration.evaluation.suites import Suite
 
 USUAL_PEERS = ["gaussian", "median", "bilateral", "wavelet", "nlm", "srad", "obnlm"]
@@ -144,8 +145,8 @@ def _log_each_line_once() -> None:
 def _peers(names: Sequence[str], real_scans: Path | None) -> tuple[list["Peer"], list["ResultsFolder"]]:
     """A name that is no peer's is a folder of results."""
     from ...calibration.evaluation.companions import Companions
-    from ...calibration.evaluation.contenders import ResultsFolder
     from ...calibration.evaluation.peers import PEERS
+    from ...calibration.evaluation.results import ResultsFolder
 
     if "bm3d" in names:
         require("bm3d", "bm3d")
