@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import conversion
+import findings
 import gpu_host
 import live
 import picture
@@ -23,6 +24,7 @@ import transport
 TABLES = {
     "picture": picture.yardstick,
     "cines": picture.cines,
+    "hidden": findings.hidden,
     "speed": speed.engines,
     "screens": speed.screens,
     "stills": speed.stills,
@@ -44,7 +46,7 @@ TABLES = {
 }
 NEEDS = {
     **dict.fromkeys(("picture", "cines"), "UNSPECKLE_YARDSTICK"),
-    **dict.fromkeys(("stills", "roads", "conversion-speed", "real-screens"), "UNSPECKLE_DATA"),
+    **dict.fromkeys(("stills", "roads", "conversion-speed", "real-screens", "hidden"), "UNSPECKLE_DATA"),
     **dict.fromkeys(("screens", "masks", "strips", "conversion", "live", "glass"), "UNSPECKLE_DATA"),
 }
 
