@@ -12,6 +12,7 @@ from ...engines.errors import UnspeckleError
 from ...engines.pixels.arrays import Pixels
 from ...engines.pixels.depth import BitDepth, eight_bit
 from ...stream.files import open_recording
+from ...stream.files.contract import Recording
 from ...stream.files.meanings import USUAL_WHITES, FineLevels, Numbers
 from ...stream.files.numeric import NumericRecording
 from ...stream.files.sequence import ImageSequence
@@ -21,25 +22,24 @@ from .archive import Excerpt
 from .companions import Companions
 
 
-def _stored_frames(path: Path) -> Iterator[Numbers]:
+def _stored_frames(recording: Recording) -> Iterator[Numbers]:
     """Unscaled. Taken by itself, a result would get another white than its scan, and seem darker or brighter."""
-    recording = open_recording(path)
     if isinstance(recording, ImageSequence):
         for file in recording.files.values():
-            yield from _stored_frames(file)
-    elif isinstance(recording, TiffFile) and not recording.holds_pixels:
+            yield from _stored_frames(open_recording(file))
+    elif (isinstance(recording, TiffFile) and not recording.holds_pixels) or (
+        isinstance(recording, NumericRecording) and not recording.holds_echoes
+    ):
         yield from recording.stored_frames()
     else:
-        for picture in recording.pictures():
-            yield picture.pixels if picture.numbers is None or recording.holds_echoes else picture.numbers
+        yield from (picture.pixels for picture in recording.pictures())
 
 
-def _possible_whites(scan: Path) -> list[float]:
+def _possible_whites(scan: Recording) -> list[float]:
     """Of a scan's results. Where the scan overshoots a usual white, results in its units have the scan's own."""
-    recording = open_recording(scan)
-    if not (isinstance(recording, NumericRecording) and isinstance(recording.meaning, FineLevels)):
+    if not (isinstance(scan, NumericRecording) and isinstance(scan.meaning, FineLevels)):
         return list(USUAL_WHITES)
-    own = recording.meaning.white
+    own = scan.meaning.white
     overshot = max(white for white in USUAL_WHITES if white <= own)
     return [own if white == overshot else white for white in USUAL_WHITES]
 
@@ -53,8 +53,9 @@ def _as_its_scan(result: Numbers, scan: Pixels, bits: int, whites: Sequence[floa
 
 
 def _extent(path: Path) -> str:
-    height, width = next(_stored_frames(path)).shape[:2]
-    return f"{open_recording(path).count_frames()} frame(s) of {width}×{height}"
+    recording = open_recording(path)
+    height, width = next(_stored_frames(recording)).shape[:2]
+    return f"{recording.count_frames()} frame(s) of {width}×{height}"
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ class ResultsFolder:
 
     def read(self, scan: Path, numbers: Sequence[int], size: tuple[int, ...]) -> Pixels:
         """The frames with these numbers, in 8-bit grey."""
-        path, whites, depth = self._file_for(scan), _possible_whites(scan), BitDepth()
-        pairs = zip(open_recording(scan).pictures(), _stored_frames(path), strict=False)
+        path, recording = self._file_for(scan), open_recording(scan)
+        whites, depth = _possible_whites(recording), BitDepth()
+        pairs = zip(recording.pictures(), _stored_frames(open_recording(path)), strict=False)
         results = []
         for number, (picture, stored) in enumerate(islice(pairs, max(numbers) + 1)):
             bits = depth.follow(picture.pixels, picture.bits)

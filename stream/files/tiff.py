@@ -53,7 +53,7 @@ class TiffFile(Recording):
             check_size(first.imagewidth, first.imagelength, path)
             _check_imagej_length(tiff)
             self.provenance = first.description
-            self.holds_pixels = first.dtype in _PIXEL_TYPES  # and not other numbers, which only a mask may be
+            self.holds_pixels = first.dtype in _PIXEL_TYPES  # and not other numbers, as a mask or a peer's result may
             series = tiff.series[0]
             stacked_axes = [
                 axis for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS" and size > 1
